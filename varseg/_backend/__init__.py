@@ -1,0 +1,1 @@
+"""The back end: compile options, scalar mathematics and the thread pool."""

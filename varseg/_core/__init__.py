@@ -1,0 +1,1 @@
+"""Ground shared by the solvers: input checks, resampling, geometry and results."""

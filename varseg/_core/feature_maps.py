@@ -1,0 +1,104 @@
+"""Reading a network's output, or any other map of the object, as logits."""
+
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from varseg._core import checks
+from varseg._core.scene import Scene
+from varseg._core.types import Array, Box, Floats, Mask
+
+Kind = Literal["auto", "logits", "probability", "mask"]
+KINDS = ("auto", "logits", "probability", "mask")
+
+MASK_LOGIT = 2.0
+"""A mask is trusted this far, which still lets a shape prior overrule it."""
+
+_LARGEST_LOGIT = 1e4
+_SMALLEST_PROBABILITY = 1e-4
+
+
+def checked_maps(
+    image: ArrayLike | None,
+    features: ArrayLike,
+    kind: Kind,
+    *,
+    channel_axis: int | None,
+    **prompts: ArrayLike | None,
+) -> tuple[Scene, Kind]:
+    """A scene whose channels are the planes of `features`, and what those planes hold."""
+    maps = checks.numeric(features, "features")
+    if maps.ndim not in (2, 3):
+        raise ValueError(f"`features` must be (M, N) or (classes, M, N), not {maps.shape}.")
+    if (
+        image is not None
+        and (shape := checks.image(image, channel_axis).shape[:2]) != maps.shape[-2:]
+    ):
+        raise ValueError(
+            f"`features` has shape {maps.shape}, but the image is {shape}. They must cover the "
+            "same pixels, with any classes on the first axis."
+        )
+    if maps.ndim == 3 and maps.shape[0] > maps.shape[2] and maps.shape[2] <= 4:
+        raise ValueError(f"`features` has shape {maps.shape}. Put the classes on the first axis.")
+    planes = 0 if maps.ndim == 3 else None
+    scene = Scene.checked(features, channel_axis=planes, name="features", **prompts)
+    if maps.dtype.kind == "f" and np.isinf(maps).any():  # Certainty, as from logit(1).
+        scene = replace(scene, pixels=np.clip(scene.pixels, -_LARGEST_LOGIT, _LARGEST_LOGIT))
+    kind = _resolved(checks.choice(kind, "kind", KINDS), scene.pixels)
+    if kind == "mask" and _two_valued(scene.pixels):
+        low, high = _range(scene.pixels)
+        if 0 < low < high:  # As in masks saved with the labels 1 and 2.
+            scene = replace(scene, pixels=scene.pixels - low)
+    return scene, kind
+
+
+def read_logits(scene: Scene, window: Box, kind: Kind) -> tuple[Floats, Mask | None]:
+    """A window's (classes, m, n) logits, zero where unknown, and which pixels are known."""
+    planes, known = scene.read(window, centred=False)
+    if kind == "mask":
+        planes = np.where(planes > 0, np.float32(MASK_LOGIT), np.float32(-MASK_LOGIT))
+    elif kind == "probability":
+        np.clip(planes, _SMALLEST_PROBABILITY, 1 - _SMALLEST_PROBABILITY, out=planes)
+        planes = np.log(planes / (1 - planes) if len(planes) == 1 else planes)
+    else:
+        np.clip(planes, -_LARGEST_LOGIT, _LARGEST_LOGIT, out=planes)
+    if known is not None:
+        planes *= known
+    return planes, known
+
+
+def _resolved(kind: Kind, maps: Array) -> Kind:
+    if kind in ("logits", "mask"):
+        return kind
+    low, high = _range(maps)
+    if kind == "auto" and not low >= 0 and (maps.dtype.kind == "f" or maps.shape[2] > 1):
+        return "logits"
+    in_unit_range = low >= 0 and high <= 1 + 1e-5
+    if kind == "probability":
+        if not in_unit_range:
+            raise ValueError(
+                f"With `kind` 'probability', `features` must lie in [0, 1], not [{low}, {high}]. "
+                "Divide by the full scale first."
+            )
+        return kind
+    if low >= 0 and not 0 < low == high < 1 and _two_valued(maps):
+        return "mask"
+    if in_unit_range:
+        return "probability"
+    if maps.shape[2] > 1:
+        return "logits"
+    raise ValueError(
+        f"`features` ({maps.dtype}, from {low} to {high}) could hold logits, a scaled probability "
+        "or labels. Say which with `kind`: 'logits', 'probability' or 'mask'."
+    )
+
+
+def _range(maps: Array) -> tuple[Any, Any]:
+    return np.fmin.reduce(maps, axis=None), np.fmax.reduce(maps, axis=None)
+
+
+def _two_valued(maps: Array) -> bool:
+    low, high = _range(maps)
+    return not ((maps > low) & (maps < high)).any()
