@@ -1,0 +1,1 @@
+"""The contour-field solvers, whose objects are ellipses or stars."""

@@ -1,0 +1,216 @@
+"""One step of the ellipse paper's Algorithm 1, fused over rows.
+
+A field is six numbers: a centre and a matrix A, for T = A (pixel - centre) scaled to unit length.
+"""
+
+import numpy as np
+
+from varseg._backend.jit import helper, kernel
+from varseg._backend.scalar import exp, f32, sigmoid
+from varseg._core.types import Array, Floats
+
+REACH = 2
+"""Half-width of the smoothing kernel k."""
+
+
+@kernel
+def dual_step(
+    scores: Floats,
+    u: Floats,
+    q: Floats,
+    new_u: Floats,
+    new_q: Floats,
+    row_sums: Floats,
+    constrained: Array,
+    fields: Floats,
+    taps: Floats,
+    settings: tuple[f32, f32, f32, f32, f32],
+    first: int,
+    stop: int,
+) -> None:
+    """For rows first to stop, and each constrained class with its own q and T:
+
+        q' = max(q - tau T . grad u, min_q)
+        u' = softmax((scores - lambda k * (1 - 2 u) - div(q' T)) / eps)
+
+    A single plane of scores gets the sigmoid. `row_sums` receives `sum_row` of u'.
+    """
+    eps, smoothing, tau, min_q, moment_floor = settings
+    classes, _, cols = u.shape
+    line, spare = np.empty(cols + 2 * REACH, np.float32), np.empty(cols, np.float32)
+    # Per class, q T: its downward part on even and on odd rows, and its part across.
+    flux = np.zeros((classes, 3, cols + 1), np.float32)
+    for row in range(max(first - 1, 0), stop):
+        for k in range(len(constrained)):
+            label = constrained[k]
+            down, across = flux[label, row & 1, :cols], flux[label, 2, 1:]
+            _field_row(fields[k], row, down, across)
+            if row < first:  # The row above the band is another thread's to write.
+                _ascend_row(u[label], row, q[k, row], tau, min_q, spare, down, across)
+            else:
+                _ascend_row(u[label], row, q[k, row], tau, min_q, new_q[k, row], down, across)
+        if row < first:
+            continue
+        for label in range(classes):
+            _blur_down(u[label], row, taps[0], line)
+            _logit_row(scores[label], row, line, taps[1], smoothing, flux[label], new_u[label])
+        normalise_row(new_u, row, eps, line, spare)
+        for k in range(len(constrained)):
+            sum_row(new_u[constrained[k], row], moment_floor, fields[k, 1], row_sums[k, row])
+
+
+@helper
+def _field_row(field: Floats, row: int, down: Floats, across: Floats) -> None:
+    """One row of T. A loop of its own, as the square root would stall the next one."""
+    center, down_slope, across_slope = field[1], field[3], field[5]
+    down_base, across_base = field[2] * (f32(row) - field[0]), field[4] * (f32(row) - field[0])
+    for col in range(len(down)):
+        offset = f32(np.int32(col)) - center
+        dr, dc = down_base + down_slope * offset, across_base + across_slope * offset
+        unit = f32(1) / np.sqrt(dr * dr + dc * dc + f32(1e-12))
+        down[col], across[col] = dr * unit, dc * unit
+
+
+@helper
+def _ascend_row(
+    u: Floats,
+    row: int,
+    q: Floats,
+    tau: f32,
+    min_q: f32,
+    new_q: Floats,
+    down: Floats,
+    across: Floats,
+) -> None:
+    """Update one row of q, and turn T = (down, across) into q T."""
+    rows, cols = u.shape
+    here, below = u[row], u[min(row + 1, rows - 1)]
+    last = cols - 1
+    for col in range(last):
+        slope = down[col] * (below[col] - here[col]) + across[col] * (here[col + 1] - here[col])
+        value = max(q[col] - tau * slope, min_q)
+        new_q[col], down[col], across[col] = value, value * down[col], value * across[col]
+    new_q[last] = max(q[last] - tau * down[last] * (below[last] - here[last]), min_q)
+    down[last], across[last] = new_q[last] * down[last], 0
+    if row == rows - 1:
+        for col in range(cols):
+            down[col] = 0
+
+
+@helper
+def _blur_down(u: Floats, row: int, taps: Floats, line: Floats) -> None:
+    """Blur across rows into the middle of `line`. Both borders mirror."""
+    rows, cols = u.shape
+    far_up, up = u[max(row - 2, 1 - row)], u[max(row - 1, 0)]
+    down, far_down = u[min(row + 1, rows - 1)], u[min(row + 2, 2 * rows - 3 - row)]
+    here, middle, near, far = u[row], taps[0], taps[1], taps[2]
+    for col in range(cols):
+        line[col + REACH] = (
+            middle * here[col] + near * (up[col] + down[col]) + far * (far_up[col] + far_down[col])
+        )
+    for k in range(REACH):
+        line[REACH - 1 - k], line[cols + REACH + k] = line[REACH + k], line[cols + REACH - 1 - k]
+
+
+@helper
+def _logit_row(
+    plane: Floats, row: int, line: Floats, taps: Floats, smoothing: f32, flux: Floats, out: Floats
+) -> None:
+    scores, logits = plane[row], out[row]
+    down, above, across = flux[row & 1], flux[1 - (row & 1)], flux[2]
+    twice = smoothing + smoothing
+    middle, near, far = twice * taps[0], twice * taps[1], twice * taps[2]
+    for col in range(len(logits)):
+        blurred = middle * line[col + 2] + near * (line[col + 1] + line[col + 3])
+        blurred += far * (line[col] + line[col + 4])
+        divergence = down[col] - above[col] + across[col + 1] - across[col]
+        logits[col] = scores[col] - smoothing + blurred - divergence
+
+
+@helper
+def normalise_row(planes: Floats, row: int, eps: f32, peak: Floats, total: Floats) -> None:
+    """Turn one row of logits into probabilities, in place."""
+    classes, _, cols = planes.shape
+    sharpness = f32(1) / eps
+    if classes == 1:
+        values = planes[0, row]
+        for col in range(cols):
+            values[col] = sigmoid(values[col] * sharpness)
+        return
+    for col in range(cols):
+        peak[col], total[col] = -np.inf, 0
+    for label in range(classes):
+        for col in range(cols):
+            peak[col] = max(peak[col], planes[label, row, col])
+    for label in range(classes):
+        values = planes[label, row]
+        for col in range(cols):
+            values[col] = exp(min(values[col] - peak[col], f32(0)) * sharpness)
+            total[col] += values[col]
+    for label in range(classes):
+        values = planes[label, row]
+        for col in range(cols):
+            values[col] = min(values[col] / total[col], f32(1))
+
+
+@helper
+def sum_row(u: Floats, floor: f32, center: f32, sums: Floats) -> None:
+    """Sums of w, w x and w x^2, with w = max(u - floor, 0) and x measured from `center`."""
+    mass = first = second = f32(0)
+    for col in range(len(u)):
+        weight, offset = max(u[col] - floor, f32(0)), f32(np.int32(col)) - center
+        mass += weight
+        first += weight * offset
+        second += weight * offset * offset
+    sums[0], sums[1], sums[2] = mass, first, second
+
+
+@kernel
+def start(
+    u: Floats, eps: f32, constrained: Array, fields: Floats, floor: f32, row_sums: Floats
+) -> None:
+    """Turn scores into u = softmax(scores / eps) in place, and fill `row_sums`."""
+    peak, total = np.empty(u.shape[2], np.float32), np.empty(u.shape[2], np.float32)
+    for row in range(u.shape[1]):
+        normalise_row(u, row, eps, peak, total)
+        for k in range(len(constrained)):
+            sum_row(u[constrained[k], row], floor, fields[k, 1], row_sums[k, row])
+
+
+@kernel
+def follow_moments(row_sums: Floats, tangential: bool, fields: Floats) -> None:
+    """Centre each field on its class's centroid; if `tangential`, fit it to the moments S too:
+
+        T = (Srr dc - Src dr, Src dc - Scc dr)
+
+    Rows are added in order, so the result does not depend on how threads shared them. A class
+    with no mass keeps its field.
+    """
+    for k in range(len(fields)):
+        mass = r = c = rr = rc = cc = 0.0
+        for row in range(row_sums.shape[1]):
+            weight, first = np.float64(row_sums[k, row, 0]), np.float64(row_sums[k, row, 1])
+            mass, r, rr = mass + weight, r + row * weight, rr + row * row * weight
+            c, rc, cc = c + first, rc + row * first, cc + row_sums[k, row, 2]
+        if mass < 1e-6:
+            continue
+        r, c = r / mass, c / mass
+        fields[k, 0], fields[k, 1] = r, fields[k, 1] + c
+        if tangential:
+            rr, rc, cc = rr / mass - r * r, rc / mass - r * c, cc / mass - c * c
+            size = rr + cc + 1e-6
+            fields[k, 2], fields[k, 3] = -rc / size, rr / size
+            fields[k, 4], fields[k, 5] = -cc / size, rc / size
+
+
+@kernel
+def total_change(new: Floats, old: Floats) -> float:
+    """The sum of |new - old| over (classes, M, N)."""
+    total = 0.0
+    for label in range(len(new)):
+        for row in range(new.shape[1]):
+            change = f32(0)
+            for col in range(new.shape[2]):
+                change += abs(new[label, row, col] - old[label, row, col])
+            total += change
+    return total
