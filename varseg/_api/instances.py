@@ -1,0 +1,210 @@
+"""Many elliptical objects in one image."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, TypedDict, Unpack, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from varseg._api.priors import Priors, in_units_of, required
+from varseg._core import checks
+from varseg._core.batch import over_batch
+from varseg._core.feature_maps import KINDS, Kind, checked_maps, read_logits
+from varseg._core.scene import Scene
+from varseg._core.types import Doubles, Floats
+from varseg._field.instances.model import POLARITIES, InstanceModel, Polarity
+from varseg._field.instances.plane import image_plane, probability_plane
+from varseg._field.instances.result import InstancesResult
+from varseg._field.instances.solver import find_instances
+
+
+class _Options(TypedDict, total=False):
+    polarity: Polarity
+    radius: float | None
+    min_area: float | None
+    max_area: float | None
+    points: ArrayLike | Sequence[ArrayLike] | None
+    kind: Kind
+    ellipse_class: int | None
+    box: ArrayLike | None
+    mask: ArrayLike | None
+    spacing: ArrayLike | None
+    channel_axis: int | None
+
+
+@overload
+def ellipse_instances(
+    image: ArrayLike | None,
+    features: Priors | ArrayLike | None = None,
+    *,
+    batch_axis: None = None,
+    **options: Unpack[_Options],
+) -> InstancesResult: ...
+@overload
+def ellipse_instances(
+    image: ArrayLike | None,
+    features: Priors | ArrayLike | None = None,
+    *,
+    batch_axis: int,
+    **options: Unpack[_Options],
+) -> list[InstancesResult]: ...
+def ellipse_instances(
+    image: ArrayLike | None,
+    features: Priors | ArrayLike | None = None,
+    *,
+    polarity: Polarity = "auto",
+    radius: float | None = None,
+    min_area: float | None = None,
+    max_area: float | None = None,
+    points: ArrayLike | Sequence[ArrayLike] | None = None,
+    kind: Kind = "auto",
+    ellipse_class: int | None = None,
+    box: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    spacing: ArrayLike | None = None,
+    channel_axis: int | None = None,
+    batch_axis: int | None = None,
+) -> InstancesResult | list[InstancesResult]:
+    """Find every roughly elliptical object, and part those that touch or overlap.
+
+    Parameters
+    ----------
+    image : (M, N) or (M, N, C) array, or None
+        It may be None when `features` is an array.
+    features : Priors, or (M, N) or (I, M, N) array, optional
+        Priors learned with ``structure="instances"``, or a map of the foreground, such as a
+        network's output. By default the objects are found in `image`.
+    polarity : {"auto", "bright", "dark"}
+        How the objects differ from the background of `image`.
+    radius : float, optional
+        Half the width of a typical object, in the units of `spacing`. By default it is estimated.
+    min_area, max_area : float, optional
+        Limits on an object's visible area, in the units of `spacing`. By default, objects far
+        smaller than the typical one are dropped.
+    points : (n, 2) array, optional
+        One (row, col) in each wanted object. Only those objects are returned, in this order; a
+        point with no object near it is skipped. With `batch_axis`, one such array per image.
+    kind : {"auto", "logits", "probability", "mask"}
+        What an array of `features` holds.
+    ellipse_class : int, optional
+        The objects' class, if `features` has several.
+    box : (min_row, min_col, max_row, max_col), optional
+        The part of the image to search.
+    mask : (M, N) bool array, optional
+        Where False, pixels give no evidence either way. So do NaN and infinite pixels.
+    spacing : float or (float, float), optional
+        Pixel size. Shapes are judged, and `measurements` given, in physical space.
+    channel_axis : int, optional
+        The axis of `image` that holds its channels.
+    batch_axis : int, optional
+        The axis along which independent images are stacked. A list of results is returned.
+
+    Returns
+    -------
+    InstancesResult
+        With `labels`, whole `ellipses` and a table of `measurements`.
+
+    Examples
+    --------
+    >>> import varseg
+    >>> discs = [varseg.Ellipse((30, col), (12, 12)).to_mask((60, 80)) for col in (30, 50)]
+    >>> result = varseg.ellipse_instances(discs[0] | discs[1])
+    >>> sorted(round(ellipse.center[1]) for ellipse in result.ellipses)
+    [30, 50]
+    """
+    settings = _checked_settings(polarity, radius, min_area, max_area)
+    checks.choice(kind, "kind", KINDS)
+    if features is None or isinstance(features, Priors):
+        if kind != "auto" or ellipse_class is not None:
+            raise ValueError("`kind` and `ellipse_class` apply only to an array of `features`.")
+    elif polarity != "auto":
+        raise ValueError("`polarity` does not apply to an array of `features`; leave it out.")
+    point_sets: Any = [points] if batch_axis is None else points
+
+    def solve(image: Any, features: Any, points: Any, **prompts: Any) -> InstancesResult:
+        if features is None or isinstance(features, Priors):
+            scene = working = Scene.checked(image, **prompts)
+            model = replace(InstanceModel(scene.num_channels), **settings)
+            if features is not None:
+                working = in_units_of(features, scene, spacing is not None)
+                scene = scene if features.spacing is None else working
+                learned = required(features.instances, '`structure="instances"`')
+                model = _overridden(learned, settings, working.spacing[0] / scene.spacing[0])
+            plane = image_plane(working, model.channel_weights)
+        else:
+            scene, held = checked_maps(image, features, kind, **prompts)
+            logits, known = read_logits(scene, scene.window(), held)
+            plane = probability_plane(_class_logits(logits, ellipse_class), known, scene.spacing)
+            model = replace(InstanceModel(1, polarity="bright"), **settings)
+        seeds = None if points is None else _checked_points(point_sets[points[0]], scene)
+        return InstancesResult.of(*find_instances(scene, plane, model, seeds), scene.spacing)
+
+    # Sets of points differ in length, so each image is handed the index of its own.
+    indices = None if points is None else np.arange(len(point_sets))[:, None]
+    return over_batch(
+        solve,
+        batch_axis,
+        {"image": image, "features": features},
+        channel_axis=channel_axis,
+        points=indices[0] if batch_axis is None and indices is not None else indices,
+        box=box,
+        mask=mask,
+        spacing=spacing,
+    )
+
+
+def _checked_settings(
+    polarity: Polarity, radius: float | None, min_area: float | None, max_area: float | None
+) -> dict[str, Any]:
+    """The fields of the model that the caller has set."""
+    sizes = {"radius": radius, "min_area": min_area, "max_area": max_area}
+    settings: dict[str, Any] = {
+        name: checks.positive(size, name, or_zero=name == "min_area")
+        for name, size in sizes.items()
+        if size is not None
+    }
+    if settings.get("min_area", 0) > settings.get("max_area", np.inf):
+        raise ValueError(f"`min_area` ({min_area}) is larger than `max_area` ({max_area}).")
+    if checks.choice(polarity, "polarity", POLARITIES) != "auto":
+        settings["polarity"] = polarity
+    return settings
+
+
+def _overridden(learned: InstanceModel, settings: dict[str, Any], unit: float) -> InstanceModel:
+    """The learned model with the caller's settings, whose unit of length is `unit` of its own."""
+    powers = {"radius": 1, "min_area": 2, "max_area": 2}
+    sizes = {name: settings[name] * unit**n for name, n in powers.items() if name in settings}
+    # The learned mix makes objects bright, whatever they look like in the image.
+    mix: dict[str, Any] = {"channel_weights": ()} if "polarity" in settings else {}
+    return replace(learned, **(settings | sizes | mix))
+
+
+def _class_logits(scores: Floats, ellipse_class: int | None) -> Floats:
+    """The chosen class's lead over the best of the others."""
+    if len(scores) == 1 and ellipse_class is None:
+        return np.asarray(scores[0])
+    if ellipse_class is None or checks.count(ellipse_class, "ellipse_class") >= len(scores):
+        raise ValueError(
+            f"`features` has {len(scores)} class(es). Pass `ellipse_class`, from 0 to "
+            f"{len(scores) - 1}, to say which one holds the objects."
+        )
+    others = np.delete(scores, ellipse_class, axis=0)
+    return np.asarray(scores[ellipse_class] - (others.max(axis=0) if len(others) else 0))
+
+
+def _checked_points(value: ArrayLike, scene: Scene) -> Doubles:
+    points = checks.numeric(value, "points").astype(float)
+    if points.size and (points.ndim != 2 or points.shape[1] != 2):
+        raise ValueError(
+            f"`points` must be an (n, 2) array of (row, col), not of shape {points.shape}. With "
+            "`batch_axis`, give one such array for each image."
+        )
+    points, window = points.reshape(-1, 2), np.array(scene.window()) - 0.5
+    inside = ((points >= window[:2]) & (points <= window[2:])).all(axis=1)
+    if not inside.all():
+        raise ValueError(
+            f"`points` holds {points[~inside][0].tolist()}, which lies outside the image or `box`. "
+            "Give (row, col)."
+        )
+    return points

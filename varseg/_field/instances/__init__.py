@@ -1,0 +1,1 @@
+"""Many elliptical objects in one image: finding them, parting them and measuring them."""

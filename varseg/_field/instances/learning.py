@@ -1,0 +1,113 @@
+"""Learning an `InstanceModel`: measure what can be measured, and search for the rest."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import ndimage as ndi
+from skimage import measure
+
+from varseg._backend.threads import thread_map
+from varseg._core.examples import Example
+from varseg._core.types import Array
+from varseg._field.instances.model import InstanceModel
+from varseg._field.instances.plane import image_plane
+from varseg._field.instances.solver import label_image, partition
+
+_SHRINKAGE = 0.05  # Of the colour covariance, towards a sphere.
+_MAX_COLOR_SAMPLES = 50_000
+_LEAST_GAIN = 0.003  # A setting leaves its default only for a clear gain, as examples are few.
+_SWEEPS = 2
+_CHOICES = {
+    "edge_level": (0.3, 0.45, 0.6, 0.75, 0.9, 1.1),
+    "min_contrast": (0.06, 0.12, 0.22, 0.35, 0.5),
+    "cohesion": (0.6, 0.9, 1.2, 1.6, 2.2, 3.2),
+    "min_salience": (0.1, 0.25, 0.45, 0.7),
+}
+
+
+def learn_instances(examples: list[Example]) -> InstanceModel:
+    """The settings under which the solver best reproduces the examples."""
+    examples = [replace(example, labels=_objects(example.labels)) for example in examples]
+    if all(example.truth.all() for example in examples):
+        raise ValueError("Every mask is full, so there is no background to learn from.")
+    areas, radii = np.concatenate([_sizes(example) for example in examples], axis=1)
+    radius = float(np.median(radii))
+    measured: list[dict[str, Any]] = [
+        {"channel_weights": _discriminant(examples), "polarity": "bright"},
+        {"radius": radius},
+    ]
+    searched: list[dict[str, Any]] = [
+        *({name: value} for name, values in _CHOICES.items() for value in values),
+        *({"radius": factor * radius} for factor in (0.8, 1.0, 1.25, 1.5)),
+        *({"min_area": float(area)} for area in np.quantile(areas, [0.02, 0.1]) / 2),
+        {"max_area": 2 * float(areas.max())},
+    ]
+
+    model = InstanceModel(examples[0].scene.num_channels)
+    # Both at once, since among other objects neither may help alone.
+    trials = [(change, -_LEAST_GAIN) for change in (measured[0] | measured[1], *measured)]
+    trials += _SWEEPS * [(change, _LEAST_GAIN) for change in searched]
+    best = _score(model, examples)
+    for change, least_gain in trials:
+        if any(getattr(model, name) != value for name, value in change.items()):
+            candidate = replace(model, **change)
+            if (score := _score(candidate, examples)) > best + least_gain:
+                model, best = candidate, score
+    return model
+
+
+def _objects(labels: Array) -> Array:
+    """A binary mask has one label for all its objects, so each connected piece gets its own."""
+    return np.asarray(measure.label(labels)) if labels.max() == 1 else labels
+
+
+def _sizes(example: Example) -> Array:
+    """(2, objects): physical areas, and radii of the largest inscribed circles."""
+    labels, spacing = example.labels, example.scene.spacing
+    inner = (ndi.minimum_filter(labels, 3) == ndi.maximum_filter(labels, 3)) & example.truth
+    depth = ndi.distance_transform_edt(inner, spacing) + min(spacing)
+    radii = np.zeros(labels.max() + 1)
+    np.maximum.at(radii, labels.ravel(), depth.ravel())
+    return np.stack([np.bincount(labels.ravel()) * math.prod(spacing), radii])[:, 1:]
+
+
+def _discriminant(examples: list[Example]) -> tuple[float, ...]:
+    """Fisher's mix of the channels, in which objects are bright. Each example counts equally."""
+    channels = examples[0].scene.num_channels
+    gap, covariance = np.zeros(channels), np.zeros((channels, channels))
+    for example in examples:
+        planes, known = example.scene.read(example.scene.window())
+        sides = (example.truth, ~example.truth)
+        colors = [planes[:, side if known is None else side & known] for side in sides]
+        if min(side.size for side in colors) == 0:
+            continue
+        inside, outside = (
+            side[:, :: 1 + side.shape[1] // _MAX_COLOR_SAMPLES].astype(float) for side in colors
+        )
+        difference = inside.mean(axis=1) - outside.mean(axis=1)
+        contrast = float(np.linalg.norm(difference)) or 1.0
+        gap += difference / contrast
+        covariance += (np.cov(inside, bias=True) + np.cov(outside, bias=True)) / contrast**2
+    covariance += (_SHRINKAGE * np.trace(covariance) / channels + 1e-9) * np.eye(channels)
+    weights = np.linalg.solve(covariance, gap)
+    return tuple((weights / (np.abs(weights).sum() or 1)).tolist())
+
+
+def _score(model: InstanceModel, examples: list[Example]) -> float:
+    def score_one(example: Example) -> float:
+        plane = image_plane(example.scene, model.channel_weights)
+        labels, *_ = label_image(plane, partition(plane, model), model)
+        return _panoptic_quality(labels, example.labels)
+
+    return float(np.mean(thread_map(score_one, examples)))
+
+
+def _panoptic_quality(found: Array, truth: Array) -> float:
+    """F1 in which each match, at an intersection over union above a half, counts as that ratio."""
+    both, base = (found > 0) & (truth > 0), int(truth.max()) + 1
+    pairs, shared = np.unique(found[both].astype(np.int64) * base + truth[both], return_counts=True)
+    union = np.bincount(found.ravel())[pairs // base] + np.bincount(truth.ravel())[pairs % base]
+    overlaps = shared / (union - shared)
+    return float(2 * overlaps[overlaps > 0.5].sum() / (found.max() + base - 1))

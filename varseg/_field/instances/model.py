@@ -1,0 +1,37 @@
+"""What is assumed, or learned, about a kind of object that comes in numbers."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from varseg._core.model import Model
+
+Polarity = Literal["auto", "bright", "dark"]
+POLARITIES = ("auto", "bright", "dark")
+
+
+@dataclass(frozen=True, eq=False)
+class InstanceModel(Model):
+    """The solver's settings. The defaults serve when there are no examples."""
+
+    num_channels: int
+    channel_weights: tuple[float, ...] = ()
+    """Mix the channels into one; if empty, each image gets its own."""
+    polarity: Polarity = "auto"
+    radius: float | None = None
+    """A typical object's physical half-width; if None, each image gets its own."""
+    min_area: float | None = None
+    max_area: float | None = None
+    edge_level: float = 0.6
+    """Where a soft outline lies, as a share of the brightness at its steepest point."""
+    min_contrast: float = 0.22
+    """Below this share of the typical object's contrast, everything is background."""
+    min_salience: float = 0.25
+    """Drops debris: the least product of relative area and edge strength."""
+    cohesion: float = 1.2
+    """The evidence that it takes to keep two touching regions apart."""
+
+    def check(self) -> None:
+        self.require(len(self.channel_weights) in (0, self.num_channels), "channel_weights")
+        for name in ("radius", "max_area", "edge_level", "min_contrast"):
+            value = getattr(self, name)
+            self.require(value is None or value > 0, name)

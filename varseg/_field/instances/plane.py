@@ -1,0 +1,135 @@
+"""Reducing an image to one plane, free of hot pixels, gaps and tilt."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from varseg._backend.jit import kernel
+from varseg._core.filters import smooth
+from varseg._core.grid import Grid
+from varseg._core.scene import Scene
+from varseg._core.types import Array, Floats, Mask, Pair
+
+_SAMPLES_PER_SIDE = 96
+_FILLING_OCTAVES = 5
+_RESOLUTION = 1e-3  # Of the range of values: anything finer may be rounding.
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    """One value for each pixel of a scene's window."""
+
+    values: Floats
+    known: Mask | None
+    spacing: Pair
+    noise: float | None
+    """The standard deviation per pixel; None if the values are probabilities."""
+
+    @property
+    def pixel_size(self) -> float:
+        return math.sqrt(math.prod(self.spacing))
+
+    def grid(self, pixel_size: float) -> Grid:
+        return Grid.covering((0, 0, *self.values.shape), self.spacing, pixel_size)
+
+
+def on_grid(values: Floats, grid: Grid) -> Floats:
+    """`values` resampled; the same array if the grid is their own."""
+    return values if grid.step == (1, 1) else grid.resample(values[..., None])[0]
+
+
+def image_plane(scene: Scene, channel_weights: tuple[float, ...]) -> Plane:
+    channels, known = scene.read(scene.window())
+    channels = np.stack([_despiked(_filled(channel, known)) for channel in channels])
+    weights = np.array(channel_weights or _outlying_color(channels), np.float32)
+    values = np.einsum("c,cij->ij", weights, channels)
+    # A range of one keeps cubes within float32, whatever the gain.
+    low, high = values.min(), values.max()
+    values -= low
+    values /= (high - low) or 1
+    _remove_tilt(values)
+    return Plane(values, known, scene.spacing, max(_noise(values, known), _RESOLUTION))
+
+
+def probability_plane(logits: Floats, known: Mask | None, spacing: Pair) -> Plane:
+    return Plane(_filled((1 + np.tanh(logits / 2)) / 2, known), known, spacing, None)
+
+
+def thinned(planes: Array) -> Array:
+    """A regular sample of the last two axes, large enough for a median."""
+    down, across = (1 + side // _SAMPLES_PER_SIDE for side in planes.shape[-2:])
+    return planes[..., ::down, ::across]
+
+
+def median(values: Array) -> float:
+    """The upper median, at a fraction of `np.median`'s overhead; zero if there are no values."""
+    middle = values.size // 2
+    return float(np.partition(values, middle, axis=None)[middle]) if values.size else 0.0
+
+
+def _outlying_color(channels: Floats) -> tuple[float, ...]:
+    """The direction in which colours stray from the median, signed so that brighter is more.
+
+    Unlike the principal axis, it keeps objects of two colours on one side of the background.
+    """
+    if len(channels) == 1:
+        return (1.0,)
+    background = np.array([median(channel) for channel in thinned(channels)])
+    offsets = channels[:, ::3, ::3].reshape(len(channels), -1) - background[:, None]
+    direction = np.einsum("cn,n->c", offsets, np.einsum("cn,cn->n", offsets, offsets))
+    return tuple(direction / math.copysign(np.abs(direction).sum() or 1, direction.sum()))
+
+
+def _filled(values: Floats, known: Mask | None) -> Floats:
+    """Give each unknown pixel the mean of the nearest known ones, so that it makes no edge."""
+    if known is None:
+        return values
+    filled, missing = values.copy(), ~known
+    total, weight = values * known, known.astype(np.float32)
+    for octave in range(_FILLING_OCTAVES):
+        total, weight = smooth(total, 2**octave), smooth(weight, 2**octave)
+        reached = missing & (weight > 0.05)
+        filled[reached] = total[reached] / weight[reached]
+        missing &= ~reached
+    filled[missing] = median(values[known])
+    return filled
+
+
+def _remove_tilt(values: Floats) -> None:
+    """Subtract the median slope, which a morphological opening cannot follow up to the frame."""
+    for lines in (values, values.T):
+        lag = max(1, len(lines) // 8)
+        slope = median(thinned(lines[lag:]) - thinned(lines[:-lag])) / lag
+        lines -= (slope * np.arange(len(lines), dtype=np.float32))[:, None]
+
+
+def _noise(values: Floats, known: Mask | None) -> float:
+    """From the mean size of mixed second differences, which most edges hardly disturb."""
+    a, b, c, d = (thinned(rows[:, cols]) for rows in (values[2:], values[:-2]) for cols in _SIDES)
+    sizes = np.abs(a - b - c + d)
+    if known is not None:
+        sizes = sizes[thinned(known[1:-1, 1:-1])]
+    return math.sqrt(math.pi / 8) * float(sizes.mean()) if sizes.size else 0.0
+
+
+_SIDES = slice(2, None), slice(None, -2)
+
+
+@kernel
+def _despiked(values: Floats) -> Floats:
+    """Clamp each pixel to the range of its four neighbours, mirrored at the frame."""
+    rows, cols = values.shape
+    clamped = np.empty((rows, cols), np.float32)
+    line = np.empty(cols + 2, np.float32)
+    for row in range(rows):
+        above, below = values[abs(row - 1)], values[rows - 1 - abs(rows - 2 - row)]
+        here, out = values[row], clamped[row]
+        for col in range(cols):
+            line[col + 1] = here[col]
+        line[0], line[cols + 1] = here[1], here[cols - 2]
+        for col in range(cols):
+            low = min(min(above[col], below[col]), min(line[col], line[col + 2]))
+            high = max(max(above[col], below[col]), max(line[col], line[col + 2]))
+            out[col] = min(max(here[col], low), high)
+    return clamped
