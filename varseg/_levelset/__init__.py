@@ -1,0 +1,1 @@
+"""The level-set solvers, whose objects have a shape learned from examples."""

@@ -1,0 +1,1 @@
+"""The level-set engine, which turns evidence into an outline."""

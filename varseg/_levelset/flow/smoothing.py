@@ -1,0 +1,84 @@
+"""The two diffusions of a level set in its band: the length term, and smoothing along the outline."""
+
+import numpy as np
+
+from varseg._backend.jit import kernel
+from varseg._backend.scalar import f32
+from varseg._core import filters
+from varseg._core.types import Array, Floats, Mask
+from varseg._levelset.flow.distance import BAND
+
+_NORMAL_DIFFUSIVITY = 0.01
+_TANGENTIAL_STEPS = 8
+_TANGENTIAL_TIME_STEP = 0.45  # Stable up to 0.5.
+
+
+def shorten(level_set: Floats, band: Mask, rate: Floats) -> Floats:
+    """One step of d phi = div(rate grad phi) by additive operator splitting (AOS).
+
+    On a distance function this is motion by curvature, weighted by `rate`.
+    """
+    across, down = level_set.copy(), level_set.T.copy()
+    _solve_rows(across, band, rate)
+    _solve_rows(down, band.T.copy(), rate.T.copy())
+    return (across + down.T) / 2
+
+
+def diffuse_tangentially(level_set: Floats) -> Floats:
+    """d phi = div(M grad phi) with M = t t' + 0.01 n n', which evens an outline without moving it.
+
+    The normal n comes from a blurred copy. That of the level set itself would keep every ripple.
+    """
+    near = np.abs(level_set) < BAND - 1
+    cells = np.flatnonzero(near[:-1, :-1] & near[1:, 1:])
+    cells += cells // (level_set.shape[1] - 1)
+    smooth = level_set.copy()
+    guide, scratch = filters.blur(level_set, 2), np.empty((4, len(cells)), np.float32)
+    _diffuse(smooth.ravel(), guide.ravel(), level_set.shape[1], cells, scratch)
+    return smooth
+
+
+@kernel
+def _solve_rows(level_set: Floats, band: Mask, rate: Floats) -> None:
+    """Solve (I - 2 d/dx rate d/dx) x = level_set on each run of band pixels, with reflecting ends."""
+    rows, cols = level_set.shape
+    carry = np.empty(cols, np.float32)
+    for row in range(rows):
+        x, active, g = level_set[row], band[row], rate[row]
+        first, before, last_carry, last_x = 0, f32(0), f32(0), f32(0)
+        for col in range(cols):
+            if not active[col]:
+                first = col + 1
+                continue
+            ends = col == cols - 1 or not active[col + 1]
+            after = f32(0) if ends else g[col] + g[col + 1]
+            pivot = f32(1) / (f32(1) + after + before - before * last_carry)
+            last_carry, last_x = after * pivot, (x[col] + before * last_x) * pivot
+            carry[col], x[col], before = last_carry, last_x, after
+            if ends:
+                for back in range(col - 1, first - 1, -1):
+                    x[back] += carry[back] * x[back + 1]
+
+
+@kernel
+def _diffuse(phi: Floats, guide: Floats, cols: int, cells: Array, scratch: Floats) -> None:
+    """Explicit steps, with gradients taken along the diagonals of the 2 x 2 cells at `cells`."""
+    normal_a, normal_b, flux_a, flux_b = scratch[0], scratch[1], scratch[2], scratch[3]
+    for n in range(len(cells)):
+        at = cells[n]
+        a, b = guide[at + cols + 1] - guide[at], guide[at + cols] - guide[at + 1]
+        unit = np.sqrt(f32(1 - _NORMAL_DIFFUSIVITY) / (a * a + b * b + f32(1e-12)))
+        normal_a[n], normal_b[n] = a * unit, b * unit
+    for _ in range(_TANGENTIAL_STEPS):
+        for n in range(len(cells)):
+            at = cells[n]
+            a, b = phi[at + cols + 1] - phi[at], phi[at + cols] - phi[at + 1]
+            along_normal = a * normal_a[n] + b * normal_b[n]
+            flux_a[n] = f32(_TANGENTIAL_TIME_STEP / 2) * (a - along_normal * normal_a[n])
+            flux_b[n] = f32(_TANGENTIAL_TIME_STEP / 2) * (b - along_normal * normal_b[n])
+        for n in range(len(cells)):
+            at = cells[n]
+            phi[at] += flux_a[n]
+            phi[at + cols + 1] -= flux_a[n]
+            phi[at + 1] += flux_b[n]
+            phi[at + cols] -= flux_b[n]

@@ -1,0 +1,1 @@
+"""Strong shape priors: the examples themselves, and their principal modes."""

@@ -1,0 +1,68 @@
+"""The weights of the energy, chosen by cross-validation."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from varseg._core.model import Model
+from varseg._core.types import Floats
+from varseg._levelset.appearance.cascade import Trial
+from varseg._levelset.appearance.photometry import Photometry
+from varseg._levelset.belief import agreement
+from varseg._levelset.canvas import Canvas
+from varseg._levelset.flow.evolution import MAX_EVIDENCE, Energy
+
+_MAX_TRIALS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Tuning(Model):
+    num_averaged: int = 2
+    """The evidence is the mean log-odds of this many of the last stages."""
+    length_weight: float = 1.0
+    edge_share: float = 0.0
+    """How much of the length's cost follows the learned edge weight."""
+
+    def check(self) -> None:
+        self.require(self.num_averaged >= 1 and self.length_weight > 0, "weight")
+        self.require(0 <= self.edge_share <= 1, "edge_share")
+
+    @classmethod
+    def learn(cls, trials: list[Trial], photometry: Photometry) -> "Tuning":
+        """Try the alternatives for one weight at a time, on held-out evidence."""
+        trials = trials[:_MAX_TRIALS]
+        best = cls()
+        best_score = np.mean(best.dice(trials, photometry))
+        for change in _CHANGES:
+            other = replace(best, **change)
+            if (score := np.mean(other.dice(trials, photometry))) > best_score:
+                best, best_score = other, score
+        return best
+
+    def dice(self, trials: list[Trial], photometry: Photometry) -> list[float]:
+        """For each trial, at the energy's global minimum."""
+        scores = []
+        for trial in trials:
+            canvas = trial.view.canvas
+            energy = self.energy(self.evidence(trial.stages) * canvas.known, canvas, photometry)
+            found = (energy.relaxed() > 0.5) * canvas.known
+            scores.append(agreement(found, trial.view.truth > 0.5))
+        return scores
+
+    def evidence(self, stages: list[Floats]) -> Floats:
+        return np.asarray(np.mean(stages[-self.num_averaged :], axis=0))
+
+    def energy(self, evidence: Floats, canvas: Canvas, photometry: Photometry) -> Energy:
+        cost = np.full_like(evidence, self.length_weight)
+        if self.edge_share:
+            cost *= 1 + self.edge_share * (photometry.edge_weight(canvas) - 1)
+        return Energy(canvas.prompted(evidence, MAX_EVIDENCE), cost)
+
+
+_CHANGES = (
+    {"num_averaged": 1},
+    {"num_averaged": 3},
+    {"length_weight": 0.4},
+    {"length_weight": 2.5},
+    {"edge_share": 1.0},
+)
