@@ -121,6 +121,8 @@ def ellipse_instances(
     elif polarity != "auto":
         raise ValueError("`polarity` does not apply to an array of `features`; leave it out.")
     point_sets: Any = [points] if batch_axis is None else points
+    if points is not None and not np.iterable(point_sets):
+        raise TypeError("With `batch_axis`, `points` must hold an (n, 2) array for each image.")
 
     def solve(image: Any, features: Any, points: Any, **prompts: Any) -> InstancesResult:
         if features is None or isinstance(features, Priors):
@@ -138,7 +140,7 @@ def ellipse_instances(
             plane = probability_plane(_class_logits(logits, ellipse_class), known, scene.spacing)
             model = replace(InstanceModel(1, polarity="bright"), **settings)
         seeds = None if points is None else _checked_points(point_sets[points[0]], scene)
-        return InstancesResult.of(*find_instances(scene, plane, model, seeds), scene.spacing)
+        return find_instances(scene, plane, model, seeds)
 
     # Sets of points differ in length, so each image is handed the index of its own.
     indices = None if points is None else np.arange(len(point_sets))[:, None]

@@ -10,16 +10,18 @@ from varseg._core.filters import correlate, gaussian_taps, slopes, smooth
 from varseg._core.grid import Grid
 from varseg._core.types import Floats, Mask
 from varseg._field.instances.model import InstanceModel
-from varseg._field.instances.plane import Plane, median, on_grid, thinned
+from varseg._field.instances.plane import Plane, on_grid, quantile, thinned
 
 # Lengths are in radii, and brightness in units of the typical object's contrast.
 _WORKING_RADIUS = 8.0  # In grid pixels. Larger objects are reduced to it.
 _LEAST_REDUCTION = 1.15  # Less is not worth resampling for.
-_FINE_BLUR = 0.1
 _LEAST_BLUR = 0.6  # In grid pixels.
+_RESIDUAL_NOISE = 0.05  # A noisy image is blurred further, until this much is left.
 _BROAD_BLUR = 0.27
 _CELL = 0.4  # Of the coarse grid, which holds the background and the threshold.
-_BACKGROUND_CELLS = 15
+_BACKGROUND_CELLS = 13
+_DEEPEST_PIT = 4.0
+_PEAK_WEIGHTING, _PEAK_QUANTILE = 1.5, 0.4
 _THRESHOLD_BLUR = 1.25  # In cells.
 _SHARPENING = 0.8  # Deepens the seams between objects.
 _NOISE_FLOOR = 4.0  # In standard deviations.
@@ -36,7 +38,8 @@ class Foreground:
 
     grid: Grid
     radius: float
-    """In grid pixels."""
+    blur: float
+    """The width of the Gaussian that smoothed the brightness. Like `radius`, in grid pixels."""
     brightness: Floats
     broad: Floats
     """The brightness with an object's texture blurred away."""
@@ -57,28 +60,29 @@ def find_foreground(plane: Plane, sign: int, radius: float, model: InstanceModel
     known = None if plane.known is None else on_grid(plane.known.astype(np.float32), grid) > 0.9
     cells = Grid.covering((0, 0, *grid.shape), (1, 1), _CELL * radius)
 
-    blur = _LEAST_BLUR if plane.noise is None else max(_FINE_BLUR * radius, _LEAST_BLUR)
-    brightness, noise = _gaussian(on_grid(plane.values, grid), blur), 0.0
+    brightness, noise = on_grid(plane.values, grid) * np.float32(sign), 0.0
     if plane.noise is not None:
-        brightness *= sign
         noise = plane.noise / reduction / _normalise(brightness, cells)
-    broad = _gaussian(brightness, _BROAD_BLUR * radius)
+    unit_blur_noise = noise / (2 * math.sqrt(math.pi))
+    blur = max(min(unit_blur_noise / _RESIDUAL_NOISE, _BROAD_BLUR * radius), _LEAST_BLUR)
+    brightness = gaussian(brightness, blur)
+    broad = gaussian(brightness, _BROAD_BLUR * radius)
     energy = sum(np.square(slope, out=slope) for slope in slopes(brightness)) * radius**2
 
     if plane.noise is None:
         margin = brightness - 0.5
     else:
-        floor = max(model.min_contrast, _NOISE_FLOOR * noise / (2 * math.sqrt(math.pi) * blur))
+        floor = max(model.min_contrast, _NOISE_FLOOR * unit_blur_noise / blur)
         threshold = np.maximum(
             model.edge_level * _edge_brightness(brightness, energy, cells), floor
         )
         margin = brightness + _SHARPENING * (brightness - broad)
         margin -= cells.restore(threshold, (0, 0, *grid.shape))
     _fill_holes(margin, brightness, radius)
-    return Foreground(grid, radius, brightness, broad, np.sqrt(energy), margin, known, noise)
+    return Foreground(grid, radius, blur, brightness, broad, np.sqrt(energy), margin, known, noise)
 
 
-def _gaussian(values: Floats, sigma: float) -> Floats:
+def gaussian(values: Floats, sigma: float) -> Floats:
     taps = gaussian_taps(sigma)
     return correlate(values, taps, taps)
 
@@ -86,13 +90,16 @@ def _gaussian(values: Floats, sigma: float) -> Floats:
 def _normalise(brightness: Floats, cells: Grid) -> float:
     """Subtract the background and divide by the typical contrast, which is returned."""
     coarse = smooth(on_grid(brightness, cells))
-    opened = ndi.grey_opening(coarse, _BACKGROUND_CELLS)
+    # Objects of the opposite polarity would drag the opening down around them.
+    quartile, middle = (quantile(thinned(coarse), share) for share in (0.25, 0.5))
+    lowest = quartile - _DEEPEST_PIT * (middle - quartile)
+    opened = ndi.grey_opening(np.maximum(coarse, lowest), _BACKGROUND_CELLS)
     background = ndi.uniform_filter(opened, _BACKGROUND_CELLS)
     coarse -= background
     top = _typical_peak(coarse)
     # An opening runs along the troughs of the noise, below the background's mean.
     sample = thinned(coarse)
-    offset = median(sample[sample < top / 4])
+    offset = quantile(sample[sample < top / 4])
     contrast = max(top - offset, 1e-6)
     brightness -= cells.restore(background + offset, (0, 0, *brightness.shape))
     brightness /= contrast
@@ -102,14 +109,14 @@ def _normalise(brightness: Floats, cells: Grid) -> float:
 def _typical_peak(coarse: Floats) -> float:
     """A quantile of the local maxima, weighted so that the many low ones of noise count little."""
     peaks = np.sort(coarse[coarse == ndi.maximum_filter(coarse, 5)]).clip(0)
-    weight = np.cumsum(peaks**1.5, dtype=float)
-    return float(peaks[np.searchsorted(weight, 0.4 * weight[-1])])
+    weight = np.cumsum(peaks**_PEAK_WEIGHTING, dtype=float)
+    return float(peaks[np.searchsorted(weight, _PEAK_QUANTILE * weight[-1])])
 
 
 def _edge_brightness(brightness: Floats, energy: Floats, cells: Grid) -> Floats:
     """For each cell, the brightness of the edges nearby: G * (|grad f|^2 f) / G * |grad f|^2."""
     total, weight = (
-        _gaussian(on_grid(values, cells), _THRESHOLD_BLUR)
+        gaussian(on_grid(values, cells), _THRESHOLD_BLUR)
         for values in (energy * brightness, energy)
     )
     return (total + _FLAT_ENERGY / 2) / (weight + _FLAT_ENERGY)

@@ -13,6 +13,7 @@ from varseg._core.examples import Example
 from varseg._core.types import Array
 from varseg._field.instances.model import InstanceModel
 from varseg._field.instances.plane import image_plane
+from varseg._field.instances.scores import panoptic_quality
 from varseg._field.instances.solver import label_image, partition
 
 _SHRINKAGE = 0.05  # Of the colour covariance, towards a sphere.
@@ -22,7 +23,7 @@ _SWEEPS = 2
 _CHOICES = {
     "edge_level": (0.3, 0.45, 0.6, 0.75, 0.9, 1.1),
     "min_contrast": (0.06, 0.12, 0.22, 0.35, 0.5),
-    "cohesion": (0.6, 0.9, 1.2, 1.6, 2.2, 3.2),
+    "cohesion": (0.7, 1.1, 1.5, 1.9, 2.4, 3.2),
     "min_salience": (0.1, 0.25, 0.45, 0.7),
 }
 
@@ -99,15 +100,6 @@ def _score(model: InstanceModel, examples: list[Example]) -> float:
     def score_one(example: Example) -> float:
         plane = image_plane(example.scene, model.channel_weights)
         labels, *_ = label_image(plane, partition(plane, model), model)
-        return _panoptic_quality(labels, example.labels)
+        return panoptic_quality(labels, example.labels)
 
     return float(np.mean(thread_map(score_one, examples)))
-
-
-def _panoptic_quality(found: Array, truth: Array) -> float:
-    """F1 in which each match, at an intersection over union above a half, counts as that ratio."""
-    both, base = (found > 0) & (truth > 0), int(truth.max()) + 1
-    pairs, shared = np.unique(found[both].astype(np.int64) * base + truth[both], return_counts=True)
-    union = np.bincount(found.ravel())[pairs // base] + np.bincount(truth.ravel())[pairs % base]
-    overlaps = shared / (union - shared)
-    return float(2 * overlaps[overlaps > 0.5].sum() / (found.max() + base - 1))

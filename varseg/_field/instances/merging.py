@@ -13,7 +13,7 @@ from varseg._field.instances.regions import Edges, Members
 # The weights of the evidence for keeping two regions apart.
 _MISFIT = 3.0
 _VALLEY = 3.0
-_NECK = 1.5
+_NECK = 2.5
 _FRAGMENT = 0.3
 _POINT_COHESION = 1.5  # A region without a point is likelier to be part of one that has a point.
 

@@ -27,7 +27,7 @@ class InstanceModel(Model):
     """Below this share of the typical object's contrast, everything is background."""
     min_salience: float = 0.25
     """Drops debris: the least product of relative area and edge strength."""
-    cohesion: float = 1.2
+    cohesion: float = 1.5
     """The evidence that it takes to keep two touching regions apart."""
 
     def check(self) -> None:

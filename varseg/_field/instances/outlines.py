@@ -5,11 +5,15 @@ import numpy as np
 from varseg._backend.jit import helper, kernel
 from varseg._core.types import Array, Doubles, Floats
 from varseg._field.instances.foreground import Foreground
+from varseg._field.instances.plane import is_own
 from varseg._field.instances.regions import Edges, Members, bilinear, cell_of
 
-_OFFSETS = np.arange(-3.0, 3.0)  # Along the outward normal, in grid pixels.
-_SOFT, _SHARP = 0.26, 0.31  # The share of an edge's height that its steepest pixel climbs.
-_RIM = 2.0  # In grid pixels: nothing deeper is given up.
+# Lengths are in grid pixels.
+_OFFSETS = np.arange(-3.0, 3.0)  # Along the outward normal.
+_SHARP, _SOFT = 1.0, 1.3  # The widths of an edge's blur between which tightening fades out.
+_PEAKING = 3  # The centroid of this power of the slopes marks their peak.
+_FURTHEST = 1.5
+_RIM = 2.0  # Nothing deeper is given up.
 
 
 def tighten(labels: Array, body: Members, edges: Edges, depth: Floats, fore: Foreground) -> None:
@@ -20,10 +24,12 @@ def tighten(labels: Array, body: Members, edges: Edges, depth: Floats, fore: For
     """
     brightness = _profiles(fore.brightness, edges.points, edges.owners, edges.count, _OFFSETS)
     drops = np.maximum(-np.diff(brightness), 1e-6)
-    sharpness = drops.max(axis=1) / drops.sum(axis=1)
-    weights = drops**6
+    # The steepest step of a Gaussian edge of width w takes 1 / (w sqrt(2 pi)) of its height.
+    width = drops.sum(axis=1) / drops.max(axis=1) / np.sqrt(2 * np.pi)
+    own_width = np.sqrt(np.maximum(width**2 - fore.blur**2, 0))
+    weights = drops**_PEAKING
     steepest = (weights * (_OFFSETS[1:] - 0.5)).sum(axis=1) / weights.sum(axis=1)
-    inward = np.clip(-steepest, 0, 1) * np.clip((sharpness - _SOFT) / (_SHARP - _SOFT), 0, 1)
+    inward = np.clip(-steepest, 0, _FURTHEST) * np.interp(own_width, (_SHARP, _SOFT), (1, 0))
     inside = _profiles(fore.margin, edges.points, edges.owners, edges.count, np.array([-1.0]))
     lowering = inward * inside[:, 0].clip(0)
 
@@ -38,7 +44,7 @@ def tighten(labels: Array, body: Members, edges: Edges, depth: Floats, fore: For
 
 def drawn(labels: Array, foreground: Foreground, shape: tuple[int, ...]) -> Array:
     """The labels on the image's own pixels."""
-    if foreground.grid.step == (1, 1):
+    if is_own(foreground.grid, shape):
         return labels
     (down, across), (top, left) = foreground.grid.inverse
     rows, cols = top + down * np.arange(shape[0]), left + across * np.arange(shape[1])

@@ -12,7 +12,9 @@ from varseg._core.scene import Scene
 from varseg._core.types import Array, Floats, Mask, Pair
 
 _SAMPLES_PER_SIDE = 96
+_TILT_CELLS = 16
 _FILLING_OCTAVES = 5
+_MEAN_TWIST, _QUARTILE_TWIST = 1.6, 0.17  # What white noise of unit variance gives.
 _RESOLUTION = 1e-3  # Of the range of values: anything finer may be rounding.
 
 
@@ -34,9 +36,14 @@ class Plane:
         return Grid.covering((0, 0, *self.values.shape), self.spacing, pixel_size)
 
 
+def is_own(grid: Grid, shape: tuple[int, ...]) -> bool:
+    """Whether a grid that covers a plane of this shape has the very same pixels."""
+    return grid.shape == shape and all(math.isclose(step, 1) for step in grid.step)
+
+
 def on_grid(values: Floats, grid: Grid) -> Floats:
     """`values` resampled; the same array if the grid is their own."""
-    return values if grid.step == (1, 1) else grid.resample(values[..., None])[0]
+    return values if is_own(grid, values.shape) else grid.resample(values[..., None])[0]
 
 
 def image_plane(scene: Scene, channel_weights: tuple[float, ...]) -> Plane:
@@ -62,10 +69,10 @@ def thinned(planes: Array) -> Array:
     return planes[..., ::down, ::across]
 
 
-def median(values: Array) -> float:
-    """The upper median, at a fraction of `np.median`'s overhead; zero if there are no values."""
-    middle = values.size // 2
-    return float(np.partition(values, middle, axis=None)[middle]) if values.size else 0.0
+def quantile(values: Array, share: float = 0.5) -> float:
+    """Without interpolation or most of `np.quantile`'s overhead; zero if there are no values."""
+    rank = int(share * values.size)
+    return float(np.partition(values, rank, axis=None)[rank]) if values.size else 0.0
 
 
 def _outlying_color(channels: Floats) -> tuple[float, ...]:
@@ -75,7 +82,7 @@ def _outlying_color(channels: Floats) -> tuple[float, ...]:
     """
     if len(channels) == 1:
         return (1.0,)
-    background = np.array([median(channel) for channel in thinned(channels)])
+    background = np.array([quantile(channel) for channel in thinned(channels)])
     offsets = channels[:, ::3, ::3].reshape(len(channels), -1) - background[:, None]
     direction = np.einsum("cn,n->c", offsets, np.einsum("cn,cn->n", offsets, offsets))
     return tuple(direction / math.copysign(np.abs(direction).sum() or 1, direction.sum()))
@@ -92,28 +99,38 @@ def _filled(values: Floats, known: Mask | None) -> Floats:
         reached = missing & (weight > 0.05)
         filled[reached] = total[reached] / weight[reached]
         missing &= ~reached
-    filled[missing] = median(values[known])
+    filled[missing] = quantile(values[known])
     return filled
 
 
 def _remove_tilt(values: Floats) -> None:
     """Subtract the median slope, which a morphological opening cannot follow up to the frame."""
-    for lines in (values, values.T):
-        lag = max(1, len(lines) // 8)
-        slope = median(thinned(lines[lag:]) - thinned(lines[:-lag])) / lag
+    down, across = (side / _TILT_CELLS for side in values.shape)
+    cells = Grid(((down - 1) / 2, (across - 1) / 2), (down, across), (_TILT_CELLS, _TILT_CELLS))
+    means, lag = on_grid(values, cells), _TILT_CELLS // 4
+    for lines, coarse, step in ((values, means, down), (values.T, means.T, across)):
+        slope = quantile(coarse[lag:] - coarse[:-lag]) / (lag * step)
         lines -= (slope * np.arange(len(lines), dtype=np.float32))[:, None]
 
 
 def _noise(values: Floats, known: Mask | None) -> float:
-    """From the mean size of mixed second differences, which most edges hardly disturb."""
-    a, b, c, d = (thinned(rows[:, cols]) for rows in (values[2:], values[:-2]) for cols in _SIDES)
-    sizes = np.abs(a - b - c + d)
-    if known is not None:
-        sizes = sizes[thinned(known[1:-1, 1:-1])]
-    return math.sqrt(math.pi / 8) * float(sizes.mean()) if sizes.size else 0.0
+    """The standard deviation of white noise as strong as the plane's, at the worse of two scales.
+
+    The mean at the finer scale sees sparse photons. The coarser sees noise that neighbours share,
+    as after resizing, and takes a low quantile, since edges reach further there.
+    """
+    fine, coarse = _twists(values, known, 1), _twists(smooth(values), known, 2)
+    if fine.size == 0:
+        return 0.0
+    return max(float(fine.mean()) / _MEAN_TWIST, quantile(coarse, 0.25) / _QUARTILE_TWIST)
 
 
-_SIDES = slice(2, None), slice(None, -2)
+def _twists(values: Floats, known: Mask | None, lag: int) -> Floats:
+    """A sample of the sizes of mixed second differences, which level or upright edges leave at 0."""
+    ends = slice(2 * lag, None), slice(None, -2 * lag)
+    a, b, c, d = (thinned(values[rows, cols]) for rows in ends for cols in ends)
+    sizes: Floats = np.abs(a - b - c + d)
+    return sizes if known is None else sizes[thinned(known[lag:-lag, lag:-lag])]
 
 
 @kernel

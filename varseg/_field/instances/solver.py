@@ -15,13 +15,16 @@ from varseg._field.instances.merging import merge
 from varseg._field.instances.model import InstanceModel
 from varseg._field.instances.plane import Plane
 from varseg._field.instances.regions import Edges, Members, find_borders
-from varseg._field.instances.result import Instance
+from varseg._field.instances.result import Instance, InstancesResult
 from varseg._field.instances.survey import survey
 
-_SMALLEST = 0.12  # Of the typical area.
-_CUT_ALLOWANCE = 2.0  # An object at the border may be this much larger than what shows.
 _SIGNIFICANCE = 8.0  # Standard deviations of the noise, summed over a region.
+_FEWEST_PIXELS = 7
+_VAST, _SOFT = 0.2, 1.7  # A region this large in the frame, with so soft an edge, is lighting.
 _PRIOR_EDGES = 4.0  # A region with few edges is judged by its brightness instead.
+_DOUBTFUL, _CONVINCING = 0.55, 0.75  # Confidences that prompt a second attempt, and accept it.
+_CLUMP_RADIUS = 2.3  # Relative to its objects'.
+_FINEST_RETRY = 5.0  # In pixels.
 _POINT_CONTRAST = 0.6  # Points vouch for dim objects, so `min_contrast` is scaled by this.
 
 
@@ -31,16 +34,19 @@ class Partition:
 
     labels: Array
     foreground: Foreground
+    radius: float
+    """Physical."""
     strength: Doubles
     """By label: the mean steepness of the edge, which is about 1 or more if it is clear."""
 
 
 def partition(plane: Plane, model: InstanceModel, points: Doubles | None = None) -> Partition:
     """Part a plane into objects: those that hold `points`, in their order, or else all."""
-    sign, radius = survey(plane, model.polarity)
+    sign, surveyed = survey(plane, model.polarity)
+    radius = model.radius or surveyed
     if points is not None:
         model = replace(model, min_contrast=_POINT_CONTRAST * model.min_contrast)
-    foreground = find_foreground(plane, sign, model.radius or radius, model)
+    foreground = find_foreground(plane, sign, radius, model)
     depth = basins.depth_map(foreground)
     labels, count = basins.find_basins(foreground, depth)
     homes = np.zeros(0, int)
@@ -54,13 +60,13 @@ def partition(plane: Plane, model: InstanceModel, points: Doubles | None = None)
     names = merge(labels, body, borders, depth, foreground, model.cohesion, pointed)
     body, edges = body.renamed(names), borders[0].renamed(names)
     labels.put(body.pixels, body.owners)
-    strength, salient = _judge(body, edges, _touching_border(labels, body.count), foreground, model)
+    strength, salient = _judge(body, edges, foreground, model)
     if plane.noise is not None:
         outlines.tighten(labels, body, edges, depth, foreground)
 
     kept = np.flatnonzero(salient) if points is None else names[homes[homes > 0]]
     labels.put(body.pixels, _numbering(kept, body.count)[labels.take(body.pixels)])
-    return Partition(labels, foreground, np.append(0, strength[kept]))
+    return Partition(labels, foreground, radius, np.append(0, strength[kept]))
 
 
 def label_image(plane: Plane, found: Partition, model: InstanceModel) -> tuple[Array, Array, Array]:
@@ -80,16 +86,31 @@ def label_image(plane: Plane, found: Partition, model: InstanceModel) -> tuple[A
 
 def find_instances(
     scene: Scene, plane: Plane, model: InstanceModel, points: Doubles | None
-) -> tuple[Array, list[Instance], Array, Mask]:
-    """The labels of the whole frame, and each one's ellipse, pixel count and border contact."""
-    window = scene.window()
-    found = partition(plane, model, None if points is None else points - window[:2])
-    labels, kept, counts = label_image(plane, found, model)
+) -> InstancesResult:
+    """Solve for a plane that covers the scene's window, and measure in the scene's units."""
+    points = None if points is None else points - scene.window()[:2]
+    found = partition(plane, model, points)
+    result = _described(scene, plane, found, model)
+    # Where every object is in a clump, the survey takes the clump's size for theirs.
+    finer = found.radius / _CLUMP_RADIUS
+    doubtful = 0 < result.confidence < _DOUBTFUL
+    if doubtful and model.radius is None and finer > _FINEST_RETRY * plane.pixel_size:
+        found = partition(plane, replace(model, radius=finer), points)
+        second = _described(scene, plane, found, model)
+        if second.confidence > _CONVINCING and 2 * second.mask.sum() > result.mask.sum():
+            return second
+    return result
 
-    count, grid = len(found.strength), found.foreground.grid
+
+def _described(
+    scene: Scene, plane: Plane, found: Partition, model: InstanceModel
+) -> InstancesResult:
+    labels, kept, counts = label_image(plane, found, model)
+    count, grid, window = len(found.strength), found.foreground.grid, scene.window()
     edges, _ = find_borders(found.labels, count, found.foreground)
     poses, support = fit_regions(Members.of(found.labels, count), edges, grid.shape[1])
     confidences = support * np.tanh(2 * found.strength.clip(0))
+
     centers = grid.to_image(poses[kept, :2]) + window[:2]
     (down, across), (a, b, d) = grid.step, poses[kept, 2:].T / 2
     moments = (a * a + b * b) * down**2, b * (a + d) * down * across, (b * b + d * d) * across**2
@@ -99,11 +120,12 @@ def find_instances(
         for shape, confidence in zip(shapes, confidences[kept].tolist(), strict=True)
     ]
     cut = _touching_border(labels, len(kept) + 1)[1:]
-    return pasted(labels, window, scene.shape), ellipses, counts, cut
+    labels = pasted(labels, window, scene.shape)
+    return InstancesResult.of(labels, ellipses, counts, cut, scene.spacing)
 
 
 def _judge(
-    body: Members, edges: Edges, cut: Mask, foreground: Foreground, model: InstanceModel
+    body: Members, edges: Edges, foreground: Foreground, model: InstanceModel
 ) -> tuple[Doubles, Mask]:
     """Each region's edge strength, and whether it is large and clear enough to be an object."""
     known = None if foreground.known is None else foreground.known.take(body.pixels)
@@ -111,13 +133,12 @@ def _judge(
     brightness = body.total(foreground.brightness.take(body.pixels)) / body.total().clip(1)
     steepness = edges.total(foreground.steepness.take(edges.pixels))
     strength = (steepness + _PRIOR_EDGES * brightness) / (edges.total() + _PRIOR_EDGES)
-    size = area / (np.pi * foreground.radius**2) * np.where(cut, _CUT_ALLOWANCE, 1)
-    salient = brightness * np.sqrt(area) > _SIGNIFICANCE * foreground.noise
-    if model.min_area is None:
-        salient &= (size > _SMALLEST) & (np.minimum(size, 1) * strength > model.min_salience)
-    else:
-        salient &= strength > model.min_salience
-    return strength, salient
+    # The caller's own limit on size replaces the relative one.
+    size = np.minimum(area / (np.pi * foreground.radius**2), 1) if model.min_area is None else 1
+    significant = brightness * np.sqrt(area) > _SIGNIFICANCE * foreground.noise
+    lighting = (area > _VAST * foreground.margin.size) & (strength < _SOFT * brightness)
+    salient = (size * strength > model.min_salience) & (area >= _FEWEST_PIXELS)
+    return strength, salient & significant & ~lighting
 
 
 def _touching_border(labels: Array, count: int) -> Mask:
