@@ -4,19 +4,16 @@ import math
 
 import numpy as np
 
-from varseg._backend.jit import helper, kernel
+from varseg._backend.jit import kernel
 from varseg._backend.scalar import f32
 from varseg._core.filters import smooth
 from varseg._core.types import Array, Doubles, Floats
-from varseg._field.instances.foreground import Foreground, gaussian
+from varseg._field.instances.foreground import Foreground
+from varseg._field.instances.notches import find_cuts
 
-# Lengths are in radii, unless they are integers.
+# Lengths are in radii.
 _DEEPEST = 8.0  # A bound on the search keeps the time linear.
 _EDGE_TROUGH = 0.3  # Lowers edges within the foreground, as between a dim and a bright object.
-_NOTCH_BLUR = 0.25
-_NOTCH_COVER = 0.73  # So much of the tip's surroundings is foreground only in an acute notch.
-_NOTCH_REACH, _TIP_REACH = 5, 2
-_LONGEST_CUT = 2.0
 _TRENCH = 10.0
 _POINT_REACH = 0.5  # How far a point may miss its object.
 
@@ -29,14 +26,11 @@ def depth_map(foreground: Foreground) -> Floats:
 
 
 def find_basins(foreground: Foreground, depth: Floats) -> tuple[Array, int]:
-    """Labels and their number: one for each summit of a relief that is high where deep and bright."""
+    """Labels and their number: one for each summit of a relief of depth and brightness."""
     broad = np.maximum(foreground.broad, 0.05)
     relief = smooth(depth - _EDGE_TROUGH * foreground.steepness / np.maximum(broad, 0.3))
     relief += np.log(broad, out=broad)
-    # Long objects that lie abreast have no saddle between them, but they do have notches.
-    cover = gaussian((depth > 0).astype(np.float32), _NOTCH_BLUR * foreground.radius)
-    cover *= depth == 0
-    _cut_from_notches(relief, depth, cover, _LONGEST_CUT * foreground.radius)
+    relief[find_cuts(depth > 0, foreground.radius)] -= _TRENCH
     return _climb(relief, depth)
 
 
@@ -82,41 +76,6 @@ def _distance(margin: Floats, limit: int) -> Floats:
                     shift += 1
                 out[col] = np.sqrt(best)
     return distance
-
-
-@kernel
-def _cut_from_notches(relief: Floats, depth: Floats, cover: Floats, length: float) -> None:
-    """Dig a trench from each high peak of `cover`, away from the centroid of nearby background."""
-    rows, cols = relief.shape
-    for row in range(rows):
-        for col in range(cols):
-            if cover[row, col] < _NOTCH_COVER:
-                continue
-            is_tip, down, across = True, 0, 0
-            for i in range(max(row - _NOTCH_REACH, 0), min(row + _NOTCH_REACH + 1, rows)):
-                for j in range(max(col - _NOTCH_REACH, 0), min(col + _NOTCH_REACH + 1, cols)):
-                    gap = (i - row) * (i - row) + (j - col) * (j - col)
-                    if depth[i, j] == 0 and gap <= _NOTCH_REACH * (_NOTCH_REACH + 1):
-                        is_tip &= gap > 2 * _TIP_REACH**2 or cover[i, j] <= cover[row, col]
-                        down, across = down + row - i, across + col - j
-            if is_tip and (down or across):
-                _dig(relief, depth, row, col, down, across, length)
-
-
-@helper
-def _dig(
-    relief: Floats, depth: Floats, row: int, col: int, down: int, across: int, length: float
-) -> None:
-    """Lower a line up to the background, by steps along the axes, which leave no diagonal gap."""
-    i, j = row, col
-    while (i - row) * (i - row) + (j - col) * (j - col) < length * length:
-        if (abs(i - row) + 0.5) * abs(across) < (abs(j - col) + 0.5) * abs(down):
-            i += 1 if down > 0 else -1
-        else:
-            j += 1 if across > 0 else -1
-        if not (0 <= i < depth.shape[0] and 0 <= j < depth.shape[1]) or depth[i, j] == 0:
-            return
-        relief[i, j] -= _TRENCH
 
 
 @kernel

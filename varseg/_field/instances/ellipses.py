@@ -4,32 +4,58 @@ import numpy as np
 
 from varseg._backend.jit import kernel
 from varseg._core.types import Array, Doubles, Floats
-from varseg._field.direct.fit import fit_ellipses, matrix_root
+from varseg._field.direct.fit import fit_ellipses
+from varseg._field.direct.poses import matrix_root
 from varseg._field.instances.regions import Edges, Members
 
 _MAX_POINTS = 96
 _TOLERANCES = ((1.0, 0.3), (0.3, 0.15))  # Wide and narrow, in radii, for each pass of the fit.
-_LEAST_SHOWN = 0.3  # Of the outline. A shorter arc does not determine an ellipse.
-_PLAUSIBLE_AREAS = 0.75, 4.0  # Of the ellipse, relative to its region.
-_POINTS_PER_RADIUS = 8  # A circle crosses this many lines of the grid per pixel of its radius.
+_TOWARDS_CIRCLE = 0.0, 0.0, 0.01  # A slight pull, which settles what a short arc leaves open.
+_LOPSIDED = 0.7  # Past this, under half of an object shows, and its moments are a poor start.
+_LEAST_SHOWN = 0.25  # Of the outline. A shorter arc does not determine an ellipse.
+_PLAUSIBLE_AREAS = 0.75, 8.0  # Of the ellipse, relative to its region.
+_AGREEMENT = 0.07  # In radii: a point this far from the ellipse counts half.
 
 
-def fit_regions(body: Members, edges: Edges, num_cols: int) -> tuple[Doubles, Doubles]:
-    """For each region, a pose (see `direct.fit`) and how well its edges support it, from 0 to 1.
+def fit_regions(body: Members, edges: Edges, num_cols: int) -> tuple[Doubles, Doubles, Doubles]:
+    """For each region, a pose (see `direct.poses`), the share of edges on it, and how much shows.
 
     Seams, masked pixels and the frame give no edges, so the ellipse continues behind them. Where
     too little shows, it is the ellipse with the region's own moments.
     """
-    start = poses = _moment_poses(body.pixels, body.owners, body.count, num_cols)
+    start = _moment_poses(body.pixels, body.owners, body.count, num_cols)
     counts = edges.total()
+    circles, lopsidedness = _circle_poses(edges, counts)
+    poses = np.where((lopsidedness > _LOPSIDED)[:, None], circles, start)
     for wide, narrow in _TOLERANCES:
         points = _in_unit_frames(edges.points, edges.owners, counts, poses)
-        poses, held = fit_ellipses(points, poses, wide, narrow, 0)
-    shown = np.minimum(counts / (_POINTS_PER_RADIUS * np.sqrt(_radii_product(poses))), 1)
+        poses, _ = fit_ellipses(points, poses, wide, narrow, 0, _TOWARDS_CIRCLE)
     growth = _radii_product(poses) / _radii_product(start)
-    sound = (shown > _LEAST_SHOWN) & (growth > _PLAUSIBLE_AREAS[0]) & (growth < _PLAUSIBLE_AREAS[1])
-    support = held / np.clip(counts, 1, _MAX_POINTS) * np.sqrt(shown)
-    return np.where(sound[:, None], poses, start), np.where(sound, support, support / 2)
+    plausible = (growth > _PLAUSIBLE_AREAS[0]) & (growth < _PLAUSIBLE_AREAS[1])
+    poses = np.where((plausible & (_shown(counts, poses) > _LEAST_SHOWN))[:, None], poses, start)
+
+    x, y, weight = _in_unit_frames(edges.points, edges.owners, counts, poses).transpose(1, 0, 2)
+    misses = (x * x + y * y - 1) / (2 * _AGREEMENT)
+    agreement = (weight / (1 + misses * misses)).sum(axis=1) / np.clip(counts, 1, _MAX_POINTS)
+    return poses, agreement, _shown(counts, poses)
+
+
+def _circle_poses(edges: Edges, counts: Doubles) -> tuple[Doubles, Doubles]:
+    """The circles that minimise sum |point - centre - radius normal|^2, and |mean normal|."""
+    y, x, ny, nx = edges.points.T
+    y, x, ny, nx, outward = (
+        edges.total(values) / counts.clip(1) for values in (y, x, ny, nx, y * ny + x * nx)
+    )
+    lopsidedness = np.hypot(ny, nx)
+    radius = np.maximum((outward - y * ny - x * nx) / np.maximum(1 - lopsidedness**2, 0.01), 1)
+    poses = np.column_stack([y - radius * ny, x - radius * nx, radius, 0 * radius, radius])
+    return poses, lopsidedness
+
+
+def _shown(counts: Doubles, poses: Doubles) -> Doubles:
+    # An outline crosses each line of the grid within its height and its width twice.
+    half_sides = np.hypot(poses[:, 2], poses[:, 3]) + np.hypot(poses[:, 3], poses[:, 4])
+    return np.asarray(np.minimum(counts / (4 * half_sides), 1))
 
 
 def _radii_product(poses: Doubles) -> Doubles:
@@ -60,7 +86,7 @@ def _moment_poses(pixels: Array, owners: Array, count: int, num_cols: int) -> Do
 
 @kernel
 def _in_unit_frames(points: Doubles, owners: Array, counts: Doubles, poses: Doubles) -> Floats:
-    """An even sample of each region's points, with weight one, where its pose is the unit circle."""
+    """An even sample of each region's points, of weight 1, where its pose is the unit circle."""
     framed, seen = np.zeros((len(poses), 3, _MAX_POINTS), np.float32), np.zeros(len(poses))
     for k in range(len(points)):
         own = owners[k]

@@ -10,7 +10,7 @@ from varseg._core.filters import correlate, gaussian_taps, slopes, smooth
 from varseg._core.grid import Grid
 from varseg._core.types import Floats, Mask
 from varseg._field.instances.model import InstanceModel
-from varseg._field.instances.plane import Plane, on_grid, quantile, thinned
+from varseg._field.instances.plane import Plane, frame_of, on_grid, quantile, thinned
 
 # Lengths are in radii, and brightness in units of the typical object's contrast.
 _WORKING_RADIUS = 8.0  # In grid pixels. Larger objects are reduced to it.
@@ -21,7 +21,7 @@ _BROAD_BLUR = 0.27
 _CELL = 0.4  # Of the coarse grid, which holds the background and the threshold.
 _BACKGROUND_CELLS = 13
 _DEEPEST_PIT = 4.0
-_PEAK_WEIGHTING, _PEAK_QUANTILE = 1.5, 0.4
+_PEAK_WEIGHTING, _PEAK_QUANTILE = 1.5, 0.3
 _THRESHOLD_BLUR = 1.25  # In cells.
 _SHARPENING = 0.8  # Deepens the seams between objects.
 _NOISE_FLOOR = 4.0  # In standard deviations.
@@ -60,16 +60,16 @@ def find_foreground(plane: Plane, sign: int, radius: float, model: InstanceModel
     known = None if plane.known is None else on_grid(plane.known.astype(np.float32), grid) > 0.9
     cells = Grid.covering((0, 0, *grid.shape), (1, 1), _CELL * radius)
 
-    brightness, noise = on_grid(plane.values, grid) * np.float32(sign), 0.0
-    if plane.noise is not None:
-        noise = plane.noise / reduction / _normalise(brightness, cells)
-    unit_blur_noise = noise / (2 * math.sqrt(math.pi))
+    brightness = on_grid(plane.values, grid) * np.float32(sign)
+    contrast = 1.0 if plane.is_probability else _normalise(brightness, cells)
+    grain, noise = (level / reduction / contrast for level in (plane.grain, plane.noise))
+    unit_blur_noise = grain / (2 * math.sqrt(math.pi))
     blur = max(min(unit_blur_noise / _RESIDUAL_NOISE, _BROAD_BLUR * radius), _LEAST_BLUR)
     brightness = gaussian(brightness, blur)
     broad = gaussian(brightness, _BROAD_BLUR * radius)
-    energy = sum(np.square(slope, out=slope) for slope in slopes(brightness)) * radius**2
+    energy = _squared_gradient(brightness, radius)
 
-    if plane.noise is None:
+    if plane.is_probability:
         margin = brightness - 0.5
     else:
         floor = max(model.min_contrast, _NOISE_FLOOR * unit_blur_noise / blur)
@@ -78,13 +78,21 @@ def find_foreground(plane: Plane, sign: int, radius: float, model: InstanceModel
         )
         margin = brightness + _SHARPENING * (brightness - broad)
         margin -= cells.restore(threshold, (0, 0, *grid.shape))
-    _fill_holes(margin, brightness, radius)
+    _fill_holes(margin, brightness, radius, _PINHOLE if plane.is_probability else _LARGEST_HOLE)
     return Foreground(grid, radius, blur, brightness, broad, np.sqrt(energy), margin, known, noise)
 
 
 def gaussian(values: Floats, sigma: float) -> Floats:
     taps = gaussian_taps(sigma)
     return correlate(values, taps, taps)
+
+
+def _squared_gradient(brightness: Floats, radius: float) -> Floats:
+    down, across = slopes(brightness)
+    down *= down
+    down += np.square(across, out=across)
+    down *= radius**2
+    return down
 
 
 def _normalise(brightness: Floats, cells: Grid) -> float:
@@ -101,7 +109,7 @@ def _normalise(brightness: Floats, cells: Grid) -> float:
     sample = thinned(coarse)
     offset = quantile(sample[sample < top / 4])
     contrast = max(top - offset, 1e-6)
-    brightness -= cells.restore(background + offset, (0, 0, *brightness.shape))
+    brightness -= cells.restore(background + offset, frame_of(brightness))
     brightness /= contrast
     return contrast
 
@@ -122,11 +130,11 @@ def _edge_brightness(brightness: Floats, energy: Floats, cells: Grid) -> Floats:
     return (total + _FLAT_ENERGY / 2) / (weight + _FLAT_ENERGY)
 
 
-def _fill_holes(margin: Floats, brightness: Floats, radius: float) -> None:
+def _fill_holes(margin: Floats, brightness: Floats, radius: float, largest: float) -> None:
     """Raise the margin over dim spots within objects, such as nucleoli."""
     gaps, _ = ndi.label(margin <= 0)
     areas = np.bincount(gaps.ravel())
-    small = areas < _LARGEST_HOLE * radius**2
+    small = areas < largest * radius**2
     small[0] = False
     if small.any():
         pixels = np.flatnonzero(small.take(gaps))

@@ -19,6 +19,9 @@ from varseg._field.instances.solver import label_image, partition
 _SHRINKAGE = 0.05  # Of the colour covariance, towards a sphere.
 _MAX_COLOR_SAMPLES = 50_000
 _LEAST_GAIN = 0.003  # A setting leaves its default only for a clear gain, as examples are few.
+_TOLERATED_LOSS = 0.01
+_CAUTION = 1.0  # Standard errors that are taken off a mean gain.
+_SAME_SIZE = 1.5
 _SWEEPS = 2
 _CHOICES = {
     "edge_level": (0.3, 0.45, 0.6, 0.75, 0.9, 1.1),
@@ -33,29 +36,33 @@ def learn_instances(examples: list[Example]) -> InstanceModel:
     examples = [replace(example, labels=_objects(example.labels)) for example in examples]
     if all(example.truth.all() for example in examples):
         raise ValueError("Every mask is full, so there is no background to learn from.")
-    areas, radii = np.concatenate([_sizes(example) for example in examples], axis=1)
-    radius = float(np.median(radii))
-    measured: list[dict[str, Any]] = [
-        {"channel_weights": _discriminant(examples), "polarity": "bright"},
-        {"radius": radius},
-    ]
+    sizes = [_sizes(example) for example in examples]
+    areas, radii = np.concatenate(sizes, axis=1)
+    radius, typical_radii = float(np.median(radii)), [np.median(each[1]) for each in sizes]
+    appearance = {"channel_weights": _discriminant(examples), "polarity": "bright"}
+    measured: list[dict[str, Any]] = [appearance]
     searched: list[dict[str, Any]] = [
-        *({name: value} for name, values in _CHOICES.items() for value in values),
-        *({"radius": factor * radius} for factor in (0.8, 1.0, 1.25, 1.5)),
-        *({"min_area": float(area)} for area in np.quantile(areas, [0.02, 0.1]) / 2),
-        {"max_area": 2 * float(areas.max())},
+        {name: value} for name, values in _CHOICES.items() for value in values
     ]
+    # Examples of several magnifications say nothing about the size of the next image's objects.
+    if max(typical_radii) < _SAME_SIZE * min(typical_radii):
+        # Both at once come first, since among other objects neither may help alone.
+        measured = [appearance | {"radius": radius}, appearance, {"radius": radius}]
+        searched += [{"radius": factor * radius} for factor in (0.8, 1.0, 1.25, 1.5)]
+        searched += [{"min_area": float(area)} for area in np.quantile(areas, [0.02, 0.1]) / 2]
+        searched += [{"max_area": 2 * float(areas.max())}]
 
     model = InstanceModel(examples[0].scene.num_channels)
-    # Both at once, since among other objects neither may help alone.
-    trials = [(change, -_LEAST_GAIN) for change in (measured[0] | measured[1], *measured)]
+    scores = _scores(model, examples)
+    # What was measured need only do no harm; what is searched for must earn its place.
+    trials = [(change, -_TOLERATED_LOSS) for change in measured]
     trials += _SWEEPS * [(change, _LEAST_GAIN) for change in searched]
-    best = _score(model, examples)
     for change, least_gain in trials:
         if any(getattr(model, name) != value for name, value in change.items()):
             candidate = replace(model, **change)
-            if (score := _score(candidate, examples)) > best + least_gain:
-                model, best = candidate, score
+            gains = _scores(candidate, examples) - scores
+            if gains.mean() - _CAUTION * gains.std() / math.sqrt(len(gains)) > least_gain:
+                model, scores = candidate, scores + gains
     return model
 
 
@@ -96,10 +103,10 @@ def _discriminant(examples: list[Example]) -> tuple[float, ...]:
     return tuple((weights / (np.abs(weights).sum() or 1)).tolist())
 
 
-def _score(model: InstanceModel, examples: list[Example]) -> float:
+def _scores(model: InstanceModel, examples: list[Example]) -> Array:
     def score_one(example: Example) -> float:
         plane = image_plane(example.scene, model.channel_weights)
         labels, *_ = label_image(plane, partition(plane, model), model)
         return panoptic_quality(labels, example.labels)
 
-    return float(np.mean(thread_map(score_one, examples)))
+    return np.array(thread_map(score_one, examples))

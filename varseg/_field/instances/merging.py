@@ -37,8 +37,8 @@ class _Profile:
     def pooled(self, groups: Array, count: int) -> "_Profile":
         depth = np.zeros(count)
         np.maximum.at(depth, groups, self.depth)
-        weight, light = (np.bincount(groups, part, count) for part in (self.weight, self.light))
-        return _Profile(depth, weight, light)
+        sums: list[Array] = [np.bincount(groups, part, count) for part in (self.weight, self.light)]
+        return _Profile(depth, *sums)
 
     def __getitem__(self, index: Array) -> "_Profile":
         return _Profile(self.depth[index], self.weight[index], self.light[index])
@@ -66,7 +66,7 @@ class _Regions:
         self.misfits = conics.misfits(self.scatters)
 
     def separation(self, a: Array, b: Array, seam: _Profile) -> Doubles:
-        """The evidence that each pair is two objects: a poor joint ellipse, a dark or narrow seam."""
+        """Evidence that each pair is two objects: a poor joint ellipse, a dim or narrow seam."""
         together = conics.misfits(conics.joined(self.scatters, self.origins, a, b))
         excess = np.maximum(together - self.misfits[a] - self.misfits[b], 0)
         misfit = np.sqrt(excess / (self.radius * np.sqrt(self.area[a] + self.area[b])))
@@ -105,9 +105,9 @@ def merge(
     edges, sides = borders
     regions, count = _Regions(body, edges, depth, foreground), body.count
     a, b = (labels.take(side).astype(np.intp) for side in sides)
+    planes = depth, foreground.brightness
     seams = _Profile.of_pixels(
-        sum(depth.take(side) for side in sides) / 2,
-        sum(foreground.brightness.take(side) for side in sides) / 2,
+        *((plane.take(sides[0]) + plane.take(sides[1])) / 2 for plane in planes)
     )
     names, pointed = np.arange(count), pointed.copy()
     costs, changed = np.zeros(len(a)), np.ones(count, bool)

@@ -9,7 +9,7 @@ from varseg._backend.jit import kernel
 from varseg._core.filters import smooth
 from varseg._core.grid import Grid
 from varseg._core.scene import Scene
-from varseg._core.types import Array, Floats, Mask, Pair
+from varseg._core.types import Array, Box, Floats, Mask, Pair
 
 _SAMPLES_PER_SIDE = 96
 _TILT_CELLS = 16
@@ -25,15 +25,22 @@ class Plane:
     values: Floats
     known: Mask | None
     spacing: Pair
-    noise: float | None
-    """The standard deviation per pixel; None if the values are probabilities."""
+    is_probability: bool
+    grain: float = 0.0
+    """The standard deviation of the noise from pixel to pixel."""
+    noise: float = 0.0
+    """That of white noise as strong as the plane's. It is more if neighbours share noise."""
 
     @property
     def pixel_size(self) -> float:
         return math.sqrt(math.prod(self.spacing))
 
     def grid(self, pixel_size: float) -> Grid:
-        return Grid.covering((0, 0, *self.values.shape), self.spacing, pixel_size)
+        return Grid.covering(frame_of(self.values), self.spacing, pixel_size)
+
+
+def frame_of(values: Array) -> Box:
+    return 0, 0, values.shape[0], values.shape[1]
 
 
 def is_own(grid: Grid, shape: tuple[int, ...]) -> bool:
@@ -56,11 +63,11 @@ def image_plane(scene: Scene, channel_weights: tuple[float, ...]) -> Plane:
     values -= low
     values /= (high - low) or 1
     _remove_tilt(values)
-    return Plane(values, known, scene.spacing, max(_noise(values, known), _RESOLUTION))
+    return Plane(values, known, scene.spacing, False, *_noise(values, known))
 
 
 def probability_plane(logits: Floats, known: Mask | None, spacing: Pair) -> Plane:
-    return Plane(_filled((1 + np.tanh(logits / 2)) / 2, known), known, spacing, None)
+    return Plane(_filled((1 + np.tanh(logits / 2)) / 2, known), known, spacing, True)
 
 
 def thinned(planes: Array) -> Array:
@@ -109,24 +116,23 @@ def _remove_tilt(values: Floats) -> None:
     cells = Grid(((down - 1) / 2, (across - 1) / 2), (down, across), (_TILT_CELLS, _TILT_CELLS))
     means, lag = on_grid(values, cells), _TILT_CELLS // 4
     for lines, coarse, step in ((values, means, down), (values.T, means.T, across)):
-        slope = quantile(coarse[lag:] - coarse[:-lag]) / (lag * step)
+        slope = float(np.median(coarse[lag:] - coarse[:-lag])) / (lag * step)
         lines -= (slope * np.arange(len(lines), dtype=np.float32))[:, None]
 
 
-def _noise(values: Floats, known: Mask | None) -> float:
-    """The standard deviation of white noise as strong as the plane's, at the worse of two scales.
+def _noise(values: Floats, known: Mask | None) -> Pair:
+    """A plane's `grain` and `noise`.
 
-    The mean at the finer scale sees sparse photons. The coarser sees noise that neighbours share,
-    as after resizing, and takes a low quantile, since edges reach further there.
+    The mean at the finer scale sees sparse photons. The coarser scale sees noise that neighbours
+    share, as after resizing, and takes a low quantile, since edges reach further there.
     """
     fine, coarse = _twists(values, known, 1), _twists(smooth(values), known, 2)
-    if fine.size == 0:
-        return 0.0
-    return max(float(fine.mean()) / _MEAN_TWIST, quantile(coarse, 0.25) / _QUARTILE_TWIST)
+    grain = max(float(fine.sum()) / max(fine.size, 1) / _MEAN_TWIST, _RESOLUTION)
+    return grain, max(grain, quantile(coarse, 0.25) / _QUARTILE_TWIST)
 
 
 def _twists(values: Floats, known: Mask | None, lag: int) -> Floats:
-    """A sample of the sizes of mixed second differences, which level or upright edges leave at 0."""
+    """A sample of the sizes of mixed second differences, to which few edges respond."""
     ends = slice(2 * lag, None), slice(None, -2 * lag)
     a, b, c, d = (thinned(values[rows, cols]) for rows in ends for cols in ends)
     sizes: Floats = np.abs(a - b - c + d)

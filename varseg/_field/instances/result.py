@@ -12,7 +12,7 @@ from varseg._core.types import Array, Doubles, Mask, Pair
 
 @dataclass(frozen=True)
 class Instance(Ellipse):
-    """An `Ellipse` with a `confidence` in [0, 1]: low if its outline is faint, hidden or irregular."""
+    """An `Ellipse` with a `confidence` in [0, 1], low for a faint, hidden or ragged outline."""
 
     confidence: float = 1.0
 

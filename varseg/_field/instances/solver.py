@@ -22,10 +22,16 @@ _SIGNIFICANCE = 8.0  # Standard deviations of the noise, summed over a region.
 _FEWEST_PIXELS = 7
 _VAST, _SOFT = 0.2, 1.7  # A region this large in the frame, with so soft an edge, is lighting.
 _PRIOR_EDGES = 4.0  # A region with few edges is judged by its brightness instead.
-_DOUBTFUL, _CONVINCING = 0.55, 0.75  # Confidences that prompt a second attempt, and accept it.
-_CLUMP_RADIUS = 2.3  # Relative to its objects'.
-_FINEST_RETRY = 5.0  # In pixels.
 _POINT_CONTRAST = 0.6  # Points vouch for dim objects, so `min_contrast` is scaled by this.
+
+# For second looks.
+_DOUBTFUL, _CLEAR_LEAD = 0.48, 1.4  # A confidence, and a ratio of two.
+_FEW = 5
+_CONVINCING = 0.78
+_CLUMP_RATIOS = 1.5, 2.4  # Of a clump's radius to its objects'.
+_FINEST_RETRY = 4.0  # In pixels.
+_EAGER = 0.7
+_LEAST_KEPT = 0.85  # Of the first look's area.
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +40,8 @@ class Partition:
 
     labels: Array
     foreground: Foreground
+    sign: int
+    """+1 if the objects are bright, and -1 if dark."""
     radius: float
     """Physical."""
     strength: Doubles
@@ -61,12 +69,12 @@ def partition(plane: Plane, model: InstanceModel, points: Doubles | None = None)
     body, edges = body.renamed(names), borders[0].renamed(names)
     labels.put(body.pixels, body.owners)
     strength, salient = _judge(body, edges, foreground, model)
-    if plane.noise is not None:
+    if not plane.is_probability:
         outlines.tighten(labels, body, edges, depth, foreground)
 
     kept = np.flatnonzero(salient) if points is None else names[homes[homes > 0]]
     labels.put(body.pixels, _numbering(kept, body.count)[labels.take(body.pixels)])
-    return Partition(labels, foreground, radius, np.append(0, strength[kept]))
+    return Partition(labels, foreground, sign, radius, np.append(0, strength[kept]))
 
 
 def label_image(plane: Plane, found: Partition, model: InstanceModel) -> tuple[Array, Array, Array]:
@@ -90,26 +98,38 @@ def find_instances(
     """Solve for a plane that covers the scene's window, and measure in the scene's units."""
     points = None if points is None else points - scene.window()[:2]
     found = partition(plane, model, points)
-    result = _described(scene, plane, found, model)
-    # Where every object is in a clump, the survey takes the clump's size for theirs.
-    finer = found.radius / _CLUMP_RADIUS
-    doubtful = 0 < result.confidence < _DOUBTFUL
-    if doubtful and model.radius is None and finer > _FINEST_RETRY * plane.pixel_size:
-        found = partition(plane, replace(model, radius=finer), points)
-        second = _described(scene, plane, found, model)
-        if second.confidence > _CONVINCING and 2 * second.mask.sum() > result.mask.sum():
-            return second
+    result, agreement = _described(scene, plane, found, model)
+    if model.polarity == "auto" and 0 < result.confidence < _DOUBTFUL:
+        # In a crowded field the survey may take the gaps for the objects, but they are no ellipses.
+        flipped = replace(model, polarity="dark" if found.sign > 0 else "bright")
+        other, _ = _described(scene, plane, partition(plane, flipped, points), model)
+        if other.confidence > _CLEAR_LEAD * result.confidence and _covers(other, result, 0.5):
+            return other
+    if model.radius is None and len(result.ellipses) <= _FEW and agreement < _CONVINCING:
+        # Where the frame holds only a clump, the survey takes its size for the objects'. So look
+        # closer and part more readily, but believe only a result that is all clean ellipses.
+        for ratio in _CLUMP_RATIOS:
+            radius = max(found.radius / ratio, _FINEST_RETRY * plane.pixel_size)
+            eager = replace(model, radius=radius, cohesion=_EAGER * model.cohesion)
+            closer, agreement = _described(scene, plane, partition(plane, eager, points), model)
+            if agreement > _CONVINCING and _covers(closer, result, _LEAST_KEPT):
+                return closer
     return result
+
+
+def _covers(second: InstancesResult, first: InstancesResult, share: float) -> bool:
+    return bool(np.count_nonzero(second.mask) > share * np.count_nonzero(first.mask))
 
 
 def _described(
     scene: Scene, plane: Plane, found: Partition, model: InstanceModel
-) -> InstancesResult:
+) -> tuple[InstancesResult, float]:
+    """The result, and the least share of any object's edges that lies on its ellipse."""
     labels, kept, counts = label_image(plane, found, model)
     count, grid, window = len(found.strength), found.foreground.grid, scene.window()
     edges, _ = find_borders(found.labels, count, found.foreground)
-    poses, support = fit_regions(Members.of(found.labels, count), edges, grid.shape[1])
-    confidences = support * np.tanh(2 * found.strength.clip(0))
+    poses, agreement, shown = fit_regions(Members.of(found.labels, count), edges, grid.shape[1])
+    confidences = agreement * np.sqrt(shown) * np.tanh(2 * found.strength.clip(0))
 
     centers = grid.to_image(poses[kept, :2]) + window[:2]
     (down, across), (a, b, d) = grid.step, poses[kept, 2:].T / 2
@@ -121,7 +141,8 @@ def _described(
     ]
     cut = _touching_border(labels, len(kept) + 1)[1:]
     labels = pasted(labels, window, scene.shape)
-    return InstancesResult.of(labels, ellipses, counts, cut, scene.spacing)
+    result = InstancesResult.of(labels, ellipses, counts, cut, scene.spacing)
+    return result, float(agreement[kept].min(initial=1))
 
 
 def _judge(

@@ -29,7 +29,7 @@ def survey(plane: Plane, polarity: Polarity) -> tuple[int, float]:
     # Photon noise is skewed itself, and any noise is by chance.
     chance = _CHANCE_SKEW / math.sqrt(plane.values.size)
     doubt = 16.0**-octaves + (1 - rivalry) * 8.0**-octaves + chance * 4.0**-octaves
-    doubt *= (_BAND_NOISE * (plane.noise or 0)) ** 3
+    doubt *= (_BAND_NOISE * plane.noise) ** 3
     bright, dark = (
         np.maximum(own - rivalry * other - doubt, 0) * 2 ** (-_FINE_PREFERENCE * octaves)
         for own, other in ((above, below), (below, above))
@@ -47,9 +47,9 @@ def _cubes(values: Floats) -> Doubles:
         band = (fine - smooth(fine, 2)).ravel()
         cubes = band * band * band
         size, skew = float(np.abs(cubes).mean()), float(cubes.mean())
-        means.append((size + skew, size - skew))
+        means.append(((size + skew) / 2, (size - skew) / 2))
         values = fine[::2, ::2]
-    return np.transpose(means) / 2
+    return np.array(means).T
 
 
 def _peak(heights: Doubles) -> float:

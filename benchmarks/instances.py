@@ -1,0 +1,113 @@
+"""Accuracy, time and memory of `ellipse_instances`, beside a threshold and a watershed.
+
+With --data, the folder holds images/NAME.png, and their labels as masks/NAME.png.
+"""
+
+import argparse
+import time
+import tracemalloc
+from functools import partial
+from pathlib import Path
+
+import imageio.v3 as iio
+import numpy as np
+from scipy import ndimage as ndi
+from skimage import color, feature, filters, segmentation
+
+import varseg
+from varseg._field.instances.scores import instance_f1, panoptic_quality
+
+PIXELS_PER_OBJECT = 8192**2 / 50_000
+
+
+def watershed(image):
+    """Otsu's threshold, parted at the peaks of the distance transform."""
+    values = color.rgb2gray(image) if image.ndim == 3 else image.astype(float)
+    low, high = np.percentile(values, [0.5, 99.5])
+    smooth = filters.gaussian(np.clip((values - low) / max(high - low, 1e-12), 0, 1), 1)
+    mask = smooth > filters.threshold_otsu(smooth)
+    mask = ndi.binary_fill_holes(~mask if mask.mean() > 0.5 else mask)
+    depth = ndi.gaussian_filter(ndi.distance_transform_edt(mask), 1)
+    pieces, count = ndi.label(mask)
+    radius = np.median(ndi.maximum(depth, pieces, np.arange(1, count + 1)))
+    peaks = feature.peak_local_max(
+        depth, max(3, round(radius)), labels=pieces, exclude_border=False
+    )
+    seeds = np.zeros(mask.shape, int)
+    seeds[tuple(peaks.T)] = np.arange(1, len(peaks) + 1)
+    return segmentation.watershed(-depth, seeds, mask=mask)
+
+
+def ellipses(image, priors=None):
+    channel_axis = -1 if image.ndim == 3 else None
+    return varseg.ellipse_instances(image, priors, channel_axis=channel_axis).labels
+
+
+def load(folder):
+    if folder is None:
+        kinds = [{}, {"count": 120}, {"noise": 0.2}, {"radius": 5, "count": 200}, {"radius": 22}]
+        return [varseg.synthetic.ellipse_field(**kinds[seed % 5], rng=seed) for seed in range(20)]
+    paths = sorted((folder / "images").iterdir())
+    return [(iio.imread(path), iio.imread(folder / "masks" / f"{path.stem}.png")) for path in paths]
+
+
+def measure(segment, cases):
+    """Mean F1 and panoptic quality, median seconds, and median peak bytes per pixel."""
+    rows = []
+    for image, truth in cases:
+        tracemalloc.start()  # This first call also compiles.
+        segment(image)
+        peak = tracemalloc.get_traced_memory()[1] / truth.size
+        tracemalloc.stop()
+        start = time.perf_counter()
+        labels = segment(image)
+        seconds = time.perf_counter() - start
+        rows.append((instance_f1(labels, truth), panoptic_quality(labels, truth), seconds, peak))
+    return *np.mean(rows, axis=0)[:2], *np.median(rows, axis=0)[2:]
+
+
+def report(name, f1, quality, seconds, peak):
+    print(f"{name:28} F1 {f1:.3f}  PQ {quality:.3f} {1e3 * seconds:10.1f} ms {peak:5.0f} B/pixel")
+
+
+def compare(cases):
+    ours, theirs = measure(ellipses, cases), measure(watershed, cases)
+    report("ellipse_instances", *ours)
+    report("watershed", *theirs)
+    print(f"{theirs[2] / ours[2]:.1f} times as fast, in {ours[3] / theirs[3]:.2f} of the memory")
+
+
+def compare_priors(cases, shots=5):
+    """Learn from evenly spaced images, grey and colour apart, and test on the others."""
+    for ndim, name in ((2, "grey"), (3, "colour")):
+        group = [case for case in cases if case[0].ndim == ndim]
+        if len(group) <= shots:
+            continue
+        chosen = np.linspace(0, len(group) - 1, shots).round().astype(int)
+        images, masks = zip(*(group[index] for index in chosen), strict=True)
+        priors = varseg.learn_priors(
+            images, masks, structure="instances", channel_axis=-1 if ndim == 3 else None
+        )
+        others = [case for index, case in enumerate(group) if index not in chosen]
+        report(f"{len(others)} {name}, no examples", *measure(ellipses, others))
+        learned = partial(ellipses, priors=priors)
+        report(f"{len(others)} {name}, {shots} examples", *measure(learned, others))
+
+
+def grow(sides):
+    for side in sides:
+        case = varseg.synthetic.ellipse_field((side, side), round(side**2 / PIXELS_PER_OBJECT))
+        report(f"{side} px, {case[1].max()} objects", *measure(ellipses, [case]))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, help="labelled images, instead of synthetic ones")
+    parser.add_argument("--sides", type=int, nargs="+", help="measure growth, at these sizes")
+    arguments = parser.parse_args()
+    if arguments.sides:
+        grow(arguments.sides)
+    else:
+        labelled = load(arguments.data)
+        compare(labelled)
+        compare_priors(labelled)
