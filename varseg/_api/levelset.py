@@ -12,7 +12,8 @@ from varseg._core.batch import over_batch
 from varseg._core.results import LevelSetResult
 from varseg._core.scene import Scene
 from varseg._core.types import Array
-from varseg._levelset.segmentation import Method, Options, segment
+from varseg._levelset.reading import Method
+from varseg._levelset.segmentation import Options, segment
 
 DataTerm = Literal["learned", "likelihood_ratio", "bhattacharyya"]
 ShapeModel = Literal["exemplar", "pca"]

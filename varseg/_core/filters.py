@@ -6,11 +6,11 @@ from varseg._backend.jit import kernel
 from varseg._backend.scalar import f32
 from varseg._core.types import Array, Floats
 
-_SPLINE = np.array([1, 4, 6, 4, 1], np.float32) / 16
+_SPLINE = (np.array([1, 4, 6, 4, 1]) / 16).astype(np.float32)
 _SLOPE = np.array([-0.5, 0, 0.5], np.float32)
 _SAME = np.ones(1, np.float32)
 
-LAWS = {
+LAWS: dict[str, Array] = {
     "L": _SPLINE,
     "E": np.array([-1, -2, 0, 2, 1], np.float32) / 6,
     "S": np.array([-1, 0, 2, 0, -1], np.float32) / 4,
@@ -58,7 +58,9 @@ def slopes(plane: Floats, stride: int = 1) -> tuple[Floats, Floats]:
 def laws_response(plane: Floats, pair: str) -> Floats:
     """The magnitude of a Laws filter such as "LE", averaged with that of its transpose."""
     first, second = LAWS[pair[0]], LAWS[pair[1]]
-    return (np.abs(correlate(plane, first, second)) + np.abs(correlate(plane, second, first))) / 2
+    return np.asarray(
+        (np.abs(correlate(plane, first, second)) + np.abs(correlate(plane, second, first))) / 2
+    )
 
 
 def whitening_matrix(samples: Array, floor: float) -> Floats:
@@ -69,7 +71,7 @@ def whitening_matrix(samples: Array, floor: float) -> Floats:
     centred = samples - samples.mean(axis=1, keepdims=True, dtype=np.float64)
     variances, axes = np.linalg.eigh(np.einsum("in,jn->ij", centred, centred) / samples.shape[1])
     axes *= np.where(axes.sum(axis=0) < 0, -1, 1)
-    variances = np.maximum(variances, floor * variances[-1]) if variances[-1] > 0 else 1
+    variances = np.maximum(variances, floor * variances[-1] or 1)
     return np.ascontiguousarray((axes / np.sqrt(variances)).T[::-1], np.float32)
 
 
@@ -84,7 +86,7 @@ def despeckle(plane: Floats, num_iter: int, time_step: float, speckle: float) ->
     for step in range(num_iter):
         padded[0], padded[-1] = padded[1], padded[-2]
         padded[:, 0], padded[:, -1] = padded[:, 1], padded[:, -2]
-        _conduct(padded, f32(speckle**2 * np.exp(-step * time_step / 3)), conductance)
+        _conduct(padded, f32(speckle**2 * np.exp(-step * time_step / 3) + 1e-12), conductance)
         before, padded = padded, np.empty_like(padded)
         _diffuse(before, conductance, f32(time_step / 4), padded)
     return padded[1:-1, 1:-1].copy()

@@ -3,7 +3,7 @@
 import numpy as np
 
 from varseg._core import filters
-from varseg._core.types import Array, Floats
+from varseg._core.types import Array, Floats, Mask
 
 
 def probability(log_odds: Floats) -> Floats:
@@ -12,6 +12,11 @@ def probability(log_odds: Floats) -> Floats:
 
 def belief_from(log_odds: Floats) -> Floats:
     return probability(filters.smooth(log_odds))
+
+
+def surroundings(region: Mask, octave: int) -> Mask:
+    """The region, grown by about 2 ** octave pixels."""
+    return filters.blur(region.astype(np.float32), octave) > 0.02
 
 
 def agreement(first: Array, second: Array) -> float:

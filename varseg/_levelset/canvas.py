@@ -13,15 +13,14 @@ from varseg._core.scene import Scene
 from varseg._core.types import Array, Box, Doubles, Floats, Pair
 from varseg._levelset.warping import pixel_positions
 
-OBJECT_PIXELS = 70**2
-"""The area that a canvas aims to give the object. Every length in the solvers assumes it."""
-
+_OBJECT_PIXELS = 70**2  # The area aimed at. Every length in the solvers is for this size.
 _BOX_PIXELS = 52**2, 128**2
 _FRAME_PIXELS = 48**2, 192**2
 _BOX_MARGIN = 0.15
-_PIXELS_TIMES_ERROR = 300
+_PIXELS_TIMES_ERROR = 300  # A box's canvas has this many pixels, divided by 1 - Dice.
 _POINT_RADIUS = 3
-_MAX_ENLARGEMENT = 2
+_NOISE_STRUCTURE = 0.2
+_ENLARGED_PIXELS = 84**2  # Only an image smaller than this is enlarged.
 _NATIVE_RANGE = 0.8, 1.25  # So near the image's own pixel size, resampling would only blur.
 _MAX_DEVIATION = 5.0  # In standard units; it bounds what a hot pixel can do.
 _WHITENING_FLOOR = 0.02
@@ -47,11 +46,17 @@ class Canvas:
 
     def place(self, plane: Array) -> Floats:
         """Bring a plane of the image's shape onto the canvas."""
-        return Scene(plane[..., None]).sample(self.grid, centred=False)[0][0]
+        planes, _ = Scene(plane[..., None]).sample(self.grid, centred=False)
+        return np.asarray(planes[0])
 
     def structure(self) -> float:
         """How much of the variation is left after a wide blur: almost none of noise."""
         return max(float(filters.blur(plane, 3).std()) for plane in self.channels[:3])
+
+    @property
+    def noise_structure(self) -> float:
+        """Safely above the `structure` of white noise, which grows as an image is enlarged."""
+        return _NOISE_STRUCTURE / min(1, math.sqrt(math.prod(self.grid.step)))
 
     def prompted(self, evidence: Floats, limit: float) -> Floats:
         """Evidence within +-limit, turned against what is outside the box and for the point."""
@@ -68,7 +73,7 @@ class Canvas:
             np.abs(np.arange(side) - (first + last) / 2) - (last - first) / 2
             for side, (first, last) in zip(self.shape, self.bounds.T, strict=True)
         )
-        return np.maximum(rows[:, None], cols, dtype=np.float32)
+        return np.asarray(np.maximum(rows[:, None], cols, dtype=np.float32))
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +98,7 @@ class Framing(Model):
         scenes = [example.scene for example in examples]
         share = np.median([example.truth.mean() for example in examples])
         native = np.median([math.prod(scene.shape) for scene in scenes])
-        wanted = min(OBJECT_PIXELS / share, _MAX_ENLARGEMENT**2 * native)
+        wanted = min(_OBJECT_PIXELS / share, max(native, _ENLARGED_PIXELS))
         frame_pixels = float(np.clip(wanted, *_FRAME_PIXELS))
         area = np.median([math.prod(scene.shape + scene.spacing) for scene in scenes])
         physical = any(scene.spacing != (1, 1) for scene in scenes)
@@ -104,7 +109,7 @@ class Framing(Model):
         return cls(whitening, frame_pixels, pixel_size)
 
     def for_accuracy(self, dice: float) -> "Framing":
-        """A vague outline gains from the wider context of a coarse canvas, a sharp one from detail."""
+        """A vague outline gains from a coarse canvas's wider context, a sharp one from detail."""
         pixels = np.clip(_PIXELS_TIMES_ERROR / max(1 - dice, 1e-6), *_BOX_PIXELS)
         return replace(self, box_pixels=float(pixels))
 

@@ -11,7 +11,7 @@ from varseg._core.types import Floats
 from varseg._levelset.appearance.cascade import Cascade, Trial, add_stage, learn_cascade
 from varseg._levelset.appearance.forest import Forest
 from varseg._levelset.appearance.photometry import Photometry
-from varseg._levelset.belief import belief_from
+from varseg._levelset.belief import belief_from, surroundings
 from varseg._levelset.canvas import Canvas
 from varseg._levelset.flow.curvature import CurvaturePrior
 from varseg._levelset.flow.distance import redistance
@@ -57,7 +57,7 @@ class Expert(Model):
         belief = belief_from(canvas.prompted(log_odds, MAX_EVIDENCE))
         kept = self.topology.impose(belief > 0.5, log_odds, canvas.point)
         if kept.any():
-            belief *= filters.blur(kept.astype(np.float32), 3) > 0.02
+            belief *= surroundings(kept, 3)
         return Target(belief, canvas.known, _UPRIGHT_BONUS[self.setting])
 
 

@@ -1,6 +1,7 @@
 """Learning a `LevelSetModel`."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -10,12 +11,14 @@ from varseg._levelset.appearance.cascade import Trial
 from varseg._levelset.canvas import Framing
 from varseg._levelset.expert import Expert, learn_expert, learn_shapes
 from varseg._levelset.model import LevelSetModel
-from varseg._levelset.outliers import find_outliers
-from varseg._levelset.segmentation import displacement
+from varseg._levelset.outliers import misplaced, misshapen
+from varseg._levelset.reading import displacement
 from varseg._levelset.views import Setting, draw_views
 
-_DISPLACEMENT_ALLOWANCE = 1.5
-_STRUCTURE_ALLOWANCE = 0.4
+_MAX_EXAMPLES = 60
+_RELIABLE_DICE = 0.88
+_ALLOWANCE_PER_ERROR = 5  # The worse the first look, the further off it may seem by chance.
+_STRUCTURE_ALLOWANCE = 0.4  # Of the least among the examples.
 
 
 @dataclass(frozen=True)
@@ -29,37 +32,46 @@ class _Lesson:
 
 
 def learn_levelset(examples: list[Example], *, strong: bool) -> LevelSetModel:
-    """Outliers are named in the model, and otherwise left out of it."""
+    """Misplaced masks are left out. Oddly shaped ones are only named, as they may be right."""
+    used = np.linspace(0, len(examples) - 1, min(len(examples), _MAX_EXAMPLES)).round().astype(int)
+    examples = [examples[index] for index in used]
     framing, anywhere, in_place = _learn_frames(examples, strong)
-    outliers = find_outliers(
-        [trial.view.truth for trial in in_place.trials],
-        np.maximum(anywhere.weak_dice, in_place.weak_dice).tolist(),
-    )
-    if outliers:
-        examples = [example for k, example in enumerate(examples) if k not in outliers]
+    views = [trial.view for trial in in_place.trials]
+    wrong = misplaced(views, np.maximum(anywhere.weak_dice, in_place.weak_dice))
+    outliers = tuple(used[wrong | misshapen(views)].tolist())
+    if wrong.any():
+        examples = list(compress(examples, ~wrong))
         framing, anywhere, in_place = _learn_frames(examples, strong)
 
     best = max(anywhere, in_place, key=lambda lesson: np.mean(lesson.weak_dice))
-    weak_score = float(np.mean(best.weak_dice))
-    framing = framing.for_accuracy(weak_score)
-    displacements = [
-        displacement(placed.expected, free.stages[0])
-        for placed, free in zip(in_place.trials, anywhere.trials, strict=True)
-    ]
-    usual_displacement = float(np.mean(displacements)) if best is in_place else 0.0
+    framing = framing.for_accuracy(float(np.mean(anywhere.weak_dice)))
     validated = len(examples) > 1
     return LevelSetModel(
         framing=framing,
         anywhere=anywhere.expert,
         in_place=in_place.expert,
         in_box=_learn("in_box", examples, framing, strong).expert,
-        max_displacement=_DISPLACEMENT_ALLOWANCE * usual_displacement,
+        max_displacement=_max_displacement(anywhere, in_place),
         min_structure=_STRUCTURE_ALLOWANCE * min(t.view.canvas.structure() for t in best.trials),
         min_share=float(min(example.truth.mean() for example in examples)),
-        weak_score=weak_score if validated else None,
+        weak_score=float(np.mean(best.weak_dice)) if validated else None,
         strong_score=float(np.mean(best.strong_dice)) if validated and strong else None,
         outliers=outliers,
     )
+
+
+def _max_displacement(anywhere: _Lesson, in_place: _Lesson) -> float:
+    """Position never counts if it is no help, always if it is needed, else where it holds."""
+    unplaced = float(np.mean(anywhere.weak_dice))
+    if unplaced >= np.mean(in_place.weak_dice):
+        return -1.0
+    if unplaced < _RELIABLE_DICE:
+        return 1.0
+    usual = [
+        displacement(placed.expected, free.stages[0])
+        for placed, free in zip(in_place.trials, anywhere.trials, strict=True)
+    ]
+    return float(np.mean(usual)) * (1 + _ALLOWANCE_PER_ERROR * (1 - unplaced))
 
 
 def _learn_frames(examples: list[Example], strong: bool) -> tuple[Framing, _Lesson, _Lesson]:

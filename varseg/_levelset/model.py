@@ -19,7 +19,7 @@ class LevelSetModel(Model):
     max_displacement: float
     """Position counts in an image whose `displacement` is at most this."""
     min_structure: float
-    """An image with less `Canvas.structure` holds no object."""
+    """An image with less `Canvas.structure` holds no object, if noise could have as much."""
     min_share: float
     """The least part of its frame that an example's object covers."""
     weak_score: float | None

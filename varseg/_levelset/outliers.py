@@ -1,29 +1,46 @@
-"""Finding the examples whose masks disagree with the others."""
+"""Finding the examples whose masks disagree with their images, or with the other masks."""
 
 import numpy as np
 
-from varseg._core.types import Array, Floats
+from varseg._core import filters
+from varseg._core.types import Array, Mask
+from varseg._levelset.appearance.image_features import edge_strength
 from varseg._levelset.shape.pose import Target
+from varseg._levelset.views import View
 
-_MIN_EXAMPLES = 4
+_MIN_EXAMPLES = 3
 _MAX_COMPARED = 6
 _TIMES_USUAL = 3
-_IMAGE_MARGIN, _SHAPE_MARGIN = 0.15, 0.05
+_DICE_MARGIN, _SHAPE_MARGIN = 0.1, 0.05
+_WEAK_EDGES = 0.7  # Of the usual edge strength along an outline.
 
 
-def find_outliers(masks: list[Floats], held_out_dice: list[float]) -> tuple[int, ...]:
-    """Those that fit their image, or any other example's shape, much worse than is usual."""
-    if len(masks) < _MIN_EXAMPLES:
-        return ()
-    unlike = []
+def misplaced(views: list[View], held_out_dice: Array) -> Mask:
+    """Which masks the other examples fail to predict, and the image's edges fail to support.
+
+    The second test spares an example that is merely hard, and so has much to teach.
+    """
+    support = np.array([_edge_support(view) for view in views])
+    unsupported = support < _WEAK_EDGES * np.median(support)
+    return np.asarray(_stand_out(1 - held_out_dice, _DICE_MARGIN) & unsupported)
+
+
+def misshapen(views: list[View]) -> Mask:
+    """Which masks no other mask fits, at any pose."""
+    masks, misfits = [view.truth for view in views], []
     for index, mask in enumerate(masks):
         target = Target(mask, np.ones_like(mask), upright_bonus=0)
         others = (masks[index + 1 :] + masks[:index])[:_MAX_COMPARED]
-        unlike.append(target.best_score - max(target.fit(other)[1] for other in others))
-    odd = _stand_out(1 - np.array(held_out_dice), _IMAGE_MARGIN)
-    odd |= _stand_out(np.array(unlike), _SHAPE_MARGIN)
-    return tuple(np.flatnonzero(odd).tolist()) if 2 * odd.sum() < len(masks) else ()
+        misfits.append(target.best_score - max((target.fit(m)[1] for m in others), default=0))
+    return _stand_out(np.maximum(misfits, 0), _SHAPE_MARGIN)
 
 
-def _stand_out(errors: Array, margin: float) -> Array:
-    return np.asarray(errors > _TIMES_USUAL * np.median(errors) + margin)
+def _edge_support(view: View) -> float:
+    edges = edge_strength([filters.blur(plane, 2) for plane in view.canvas.channels])
+    outline = edge_strength([view.truth])
+    return float((edges * outline).sum() / (edges.mean() * outline.sum() + 1e-12))
+
+
+def _stand_out(errors: Array, margin: float) -> Mask:
+    odd = errors > _TIMES_USUAL * np.median(errors) + margin
+    return np.asarray(odd & (len(errors) >= _MIN_EXAMPLES))

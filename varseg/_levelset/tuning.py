@@ -1,6 +1,7 @@
 """The weights of the energy, chosen by cross-validation."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -12,15 +13,24 @@ from varseg._levelset.belief import agreement
 from varseg._levelset.canvas import Canvas
 from varseg._levelset.flow.evolution import MAX_EVIDENCE, Energy
 
-_MAX_TRIALS = 12
+_ALTERNATIVES: tuple[dict[str, Any], ...] = (
+    {"num_averaged": 2},
+    {"num_averaged": 4},
+    {"length_weight": 0.4},
+    {"length_weight": 2.5},
+    {"length_weight": 6.0},
+    {"edge_share": 0.0},
+)
+_TRIAL_PIXELS = 10 * 128**2
+_MIN_GAIN = 0.001  # Less is chance.
 
 
 @dataclass(frozen=True, eq=False)
 class Tuning(Model):
-    num_averaged: int = 2
-    """The evidence is the mean log-odds of this many of the last stages."""
+    num_averaged: int = 1
+    """The evidence is the mean log-odds of at most this many of the last stages."""
     length_weight: float = 1.0
-    edge_share: float = 0.0
+    edge_share: float = 1.0
     """How much of the length's cost follows the learned edge weight."""
 
     def check(self) -> None:
@@ -30,12 +40,12 @@ class Tuning(Model):
     @classmethod
     def learn(cls, trials: list[Trial], photometry: Photometry) -> "Tuning":
         """Try the alternatives for one weight at a time, on held-out evidence."""
-        trials = trials[:_MAX_TRIALS]
+        trials = trials[: _TRIAL_PIXELS // trials[0].expected.size + 1]
         best = cls()
         best_score = np.mean(best.dice(trials, photometry))
-        for change in _CHANGES:
+        for change in _ALTERNATIVES:
             other = replace(best, **change)
-            if (score := np.mean(other.dice(trials, photometry))) > best_score:
+            if (score := np.mean(other.dice(trials, photometry))) > best_score + _MIN_GAIN:
                 best, best_score = other, score
         return best
 
@@ -44,25 +54,17 @@ class Tuning(Model):
         scores = []
         for trial in trials:
             canvas = trial.view.canvas
-            energy = self.energy(self.evidence(trial.stages) * canvas.known, canvas, photometry)
+            energy = self.energy(self.evidence(trial.stages, canvas), canvas, photometry)
             found = (energy.relaxed() > 0.5) * canvas.known
             scores.append(agreement(found, trial.view.truth > 0.5))
         return scores
 
-    def evidence(self, stages: list[Floats]) -> Floats:
-        return np.asarray(np.mean(stages[-self.num_averaged :], axis=0))
+    def evidence(self, stages: list[Floats], canvas: Canvas) -> Floats:
+        mean = np.mean(stages[-self.num_averaged :], axis=0)
+        return np.asarray(mean.clip(-MAX_EVIDENCE, MAX_EVIDENCE) * canvas.known)
 
     def energy(self, evidence: Floats, canvas: Canvas, photometry: Photometry) -> Energy:
         cost = np.full_like(evidence, self.length_weight)
         if self.edge_share:
             cost *= 1 + self.edge_share * (photometry.edge_weight(canvas) - 1)
         return Energy(canvas.prompted(evidence, MAX_EVIDENCE), cost)
-
-
-_CHANGES = (
-    {"num_averaged": 1},
-    {"num_averaged": 3},
-    {"length_weight": 0.4},
-    {"length_weight": 2.5},
-    {"edge_share": 1.0},
-)

@@ -91,9 +91,11 @@ def _moved(view: View, turn: bool, rng: np.random.Generator) -> View:
     last = np.array(view.canvas.shape, np.float32)[:, None, None] - 1
     mirrored = last - np.abs(last - np.abs(where))
     truth, known = warp(np.array([view.truth, view.canvas.known]), mirrored)
-    known *= (where == mirrored).all(axis=0)
-    canvas = replace(view.canvas, channels=warp(view.canvas.channels, mirrored), known=known)
-    return View(canvas, truth * (where == mirrored).all(axis=0), view.example)
+    within = (where == mirrored).all(axis=0)
+    canvas = replace(
+        view.canvas, channels=warp(view.canvas.channels, mirrored), known=known * within
+    )
+    return View(canvas, truth * within, view.example)
 
 
 def _relit(view: View, rng: np.random.Generator) -> View:

@@ -39,7 +39,7 @@ def moved(plane: Floats, pose: Array, shape: tuple[int, ...]) -> Floats:
 def warp(planes: Floats, where: Floats) -> Floats:
     """Interpolate (channels, m, n) planes at (2, M, N) positions. Their edges repeat."""
     warped = np.empty((len(planes), *where.shape[1:]), np.float32)
-    _warp(np.require(planes, np.float32, "CW"), np.ascontiguousarray(where), warped)
+    _warp(np.require(planes, np.float32, ["C", "W"]), np.ascontiguousarray(where), warped)
     return warped
 
 

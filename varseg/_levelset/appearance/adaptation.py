@@ -44,7 +44,7 @@ class Contrast:
         self._nearby = np.array([filters.blur(colour, self._OCTAVE) for colour in colours])
 
     def features(self, beliefs: list[Floats]) -> list[Floats]:
-        """From the belief's octaves: with means over the whole canvas, and over the neighbourhood."""
+        """From the belief's octaves: with means over the whole canvas, and then nearby."""
         colours, share = self._colours, np.clip(beliefs[0].mean(), f32(1e-4), f32(1 - 1e-4))
         weighted = colours * beliefs[0]
         mean_in = weighted.mean(axis=(1, 2), keepdims=True) / share

@@ -102,7 +102,7 @@ def _draw_pixels(view: View, belief: Floats, count: int, rng: np.random.Generato
     chance = 0.15 + 4 * near * (1 - near) + 0.3 * np.maximum(belief, view.truth)
     cumulative = np.cumsum(chance * view.canvas.known, dtype=float)
     shares = (np.arange(count) + rng.random(count)) / count
-    return np.searchsorted(cumulative, shares * cumulative[-1])
+    return np.asarray(np.searchsorted(cumulative, shares * cumulative[-1]))
 
 
 def _map_pose(canvas: Canvas) -> Doubles:

@@ -12,9 +12,10 @@ from varseg._levelset.appearance.forest import Planes
 from varseg._levelset.canvas import Canvas
 from varseg._levelset.warping import pixel_positions, warp
 
-_NUM_BELIEF_PLANES = 41
+_MAX_BELIEF_PLANES = 44
 _NUM_WIDE = 3
 _EDGE_COSTS = 0.15, 0.6
+_PROFILE = (1, 2), (1, 5), (2, 10)  # The octave that is read, and how far to either side.
 
 
 class Description:
@@ -33,8 +34,8 @@ class Description:
         self._colours = ColourModel(colours)
         fixed = image_features.image_features(octaves)
         if canvas.boxed:
-            fixed.append(canvas.beyond_bounds() / 8)
-        self._planes = Planes(fixed, _NUM_BELIEF_PLANES)
+            fixed.append(0.125 * canvas.beyond_bounds())
+        self._planes = Planes(fixed, _MAX_BELIEF_PLANES)
 
     @property
     def wide(self) -> Array:
@@ -46,8 +47,8 @@ class Description:
         """The planes for a probability map and a shape prior's votes; they last until the next."""
         around = filters.octaves(belief, 5)
         doubt, far = 1 - belief, np.square(np.square(1 - around[3]))
-        likeness = self._colours.log_ratio(belief, doubt) / 2
-        core_likeness = self._colours.log_ratio(belief * belief * around[3], far * doubt) / 2
+        likeness = 0.5 * self._colours.log_ratio(belief, doubt)
+        core_likeness = 0.5 * self._colours.log_ratio(belief * belief * around[3], far * doubt)
         features = [_even(around[1]), _even(around[3]), filters.smooth(likeness)]
         features += [_even(around[k]) for k in (0, 2, 4, 5)]
         features += [20 * bend for bend in image_features.bends(around[3], 3)]
@@ -74,16 +75,11 @@ class Description:
                 3 * (warp(plane[None], here + step * normal)[0] - plane)
                 for step in (distance, -distance)
             )
-            features += [inward, outward]
-            if distance < 10:
-                features += [inward - outward, inward + outward]
+            features += [inward, outward, inward - outward, inward + outward]
         return features
-
-
-_PROFILE = (1, 2), (1, 5), (2, 10)
 
 
 def _even(belief: Floats) -> Floats:
     """Undoes the squashing in `Planes`, so that its levels are even steps of probability."""
     signed = 1.98 * (belief - 0.5)
-    return signed / (1 - np.abs(signed))
+    return np.asarray(signed / (1 - np.abs(signed)))

@@ -21,8 +21,8 @@ REACH = 16
 _NUM_TABLES = 80
 _LEARNING_RATE = 0.2
 _RIDGE = 5.0
-_CANDIDATES = 16
-_BATCHES = 4
+_CANDIDATES = 16  # Probes tried for each question.
+_BATCHES = 4  # A table's questions are chosen on one batch, and its answers fitted on all.
 _OFFSET_PROBES = 120
 
 
@@ -31,19 +31,24 @@ class Planes:
 
     def __init__(self, fixed: list[Floats], num_changing: int) -> None:
         self.shape = rows, cols = fixed[0].shape
-        self.count = self.num_fixed = len(fixed)
+        self.num_fixed = len(fixed)
         count = len(fixed) + num_changing
         self.levels = np.zeros((count, rows + 2 * REACH, cols + 2 * REACH), np.uint8)
-        for plane, out in zip(fixed, self.levels, strict=False):
-            _quantise(plane, out)
+        self._store(fixed, 0)
 
     def change(self, planes: list[Floats]) -> None:
-        self.count = self.num_fixed + len(planes)
-        for plane, out in zip(planes, self.levels[self.num_fixed :], strict=False):
-            _quantise(plane, out)
+        self._store(planes, self.num_fixed)
+
+    def _store(self, planes: list[Floats], first: int) -> None:
+        self.count = first + len(planes)
+        for index, plane in enumerate(planes, first):
+            _quantise(plane, self.levels[index])
 
     def offsets(self, probes: Array) -> Array:
-        """For each (plane, down, across), its place in the flat levels, seen from pixel (0, 0)."""
+        """For each (plane, down, across), its place in the flat levels, seen from pixel (0, 0).
+
+        This raises on a plane that does not exist, so kernels never read out of bounds.
+        """
         plane, down, across = np.moveaxis(probes, -1, 0)[:3]
         return np.asarray(
             np.ravel_multi_index((plane, down + REACH, across + REACH), self.levels.shape)
@@ -52,7 +57,8 @@ class Planes:
     def read(self, probes: Array, pixels: Array) -> Array:
         """(probes, pixels) levels, for flat indices of pixels."""
         rows, cols = np.divmod(pixels, self.shape[1])
-        return self.levels.take(self.offsets(probes)[:, None] + rows * self.levels.shape[2] + cols)
+        places = self.offsets(probes)[:, None] + rows * self.levels.shape[2] + cols
+        return np.asarray(self.levels.take(places))
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +113,7 @@ def boost(
     questions = np.empty((_NUM_TABLES, DEPTH, 4), np.int16)
     answers = np.empty((num_folds + 1, _NUM_TABLES, 2**DEPTH), np.float32)
     slope, curvature = np.empty((2, len(truth)), np.float32)
-    # Planes at the pixel itself matter most, and are offered as often as all the others.
+    # Planes at the pixel itself matter most, and get most of the offers.
     central = ~probes[:, 1:].any(axis=1)
     chance = np.where(central, 0.6 / central.sum(), 0.4 / (~central).sum())
     offers = rng.choice(len(probes), (_NUM_TABLES, DEPTH, _CANDIDATES), p=chance)

@@ -32,7 +32,7 @@ def image_features(octaves: list[list[Floats]]) -> list[Floats]:
 
 def edge_strength(channels: list[Floats], stride: int = 1) -> Floats:
     squares = [slope * slope for plane in channels for slope in filters.slopes(plane, stride)]
-    return np.sqrt(sum(squares[1:], squares[0]))
+    return np.asarray(np.sqrt(sum(squares[1:], squares[0])))
 
 
 def bends(plane: Floats, stride: int) -> tuple[Floats, Floats]:

@@ -66,7 +66,7 @@ class Photometry(Model):
         return np.asarray(np.mean(list(map(VALUES.read, tables, features)), axis=0))
 
     def matching_force(self, features: list[Floats], known: Floats, level_set: Floats) -> Floats:
-        """The outward speed, in the band, that makes both sides' densities more like the model's."""
+        """The outward speed, in the band, that draws both sides' densities to the model's."""
         band = np.abs(level_set) < BAND
         inside = np.clip(0.5 - level_set, 0, 1) * known
         force = np.zeros_like(level_set)

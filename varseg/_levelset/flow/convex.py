@@ -17,7 +17,7 @@ def relax(evidence: Floats, length_cost: Floats, num_iter: int) -> Floats:
     rows, cols = evidence.shape
     scale = length_cost.mean()  # The two step sizes suit a cost of about 1.
     gain, bound = evidence / scale, length_cost / scale
-    u = np.clip(0.5 + gain, 0, 1)
+    u: Floats = np.clip(0.5 + gain, 0, 1)
     ahead = u.copy()
     down, across = np.zeros((2, rows + 1, cols + 1), np.float32)
     for _ in range(num_iter):

@@ -18,6 +18,7 @@ BINS = Bins(-1.5, 1.5, 151, width=0.1)
 """Of curvature times scale."""
 
 _MIN_LENGTH = 10
+_FORCE_BAND = 2
 _FLOOR = 0.01 / BINS.count
 _TANGENT_BLUR = 1.15  # The smoothing that `_turning` implies.
 
@@ -41,8 +42,7 @@ class Curve:
     def __init__(self, outline: Doubles) -> None:
         arc = np.concatenate([[0], np.hypot(*np.diff(outline, axis=0).T).cumsum()])
         count = max(round(arc[-1]), 1)
-        self.step = arc[-1] / count
-        along = self.step * np.arange(count + 1)
+        along = arc[-1] / count * np.arange(count + 1)
         rows, cols = (np.interp(along, arc, coordinate) for coordinate in outline.T)
         self.points = np.column_stack([rows, cols])
         self.turning = np.empty(count)
@@ -86,8 +86,8 @@ class CurvaturePrior(Model):
         for k, density in enumerate(curvature_densities(curves)):
             scale, (_, first, second) = SCALES[k], _TAPS[k]
             gain = BINS.attraction(self.densities[k], density, _FLOOR)
-            slope = np.convolve(gain, np.float32(scale / BINS.step) * _CENTRAL, "same")
-            slope[0] = slope[-1] = 0
+            slope = np.zeros_like(gain)
+            slope[1:-1] = (gain[2:] - gain[:-2]) * (scale / (2 * BINS.step))
             for curve, speed in zip(curves, speeds, strict=True):
                 feature = scale * curve.curvatures[k]
                 h = BINS.read(slope, feature).astype(float)
@@ -99,28 +99,13 @@ class CurvaturePrior(Model):
         """W, smoothed along the outline so that the explicit step is stable, on the band."""
         curves = curves_of(level_set)
         speeds = [_around(speed, _FORCE_TAPS) for speed in self.speeds(curves)]
-        return extend([curve.points for curve in curves], speeds, level_set.shape, 2)[1]
-
-
-_CENTRAL = np.array([0.5, 0, -0.5], np.float32)
+        return extend([curve.points for curve in curves], speeds, level_set.shape, _FORCE_BAND)[1]
 
 
 def _around(values: Doubles, taps: Doubles) -> Doubles:
     """Correlation on a closed curve."""
     reach = len(taps) // 2
-    wrapped = values.take(np.arange(-reach, len(values) + reach), mode="wrap")
-    out = np.empty_like(values)
-    _correlate(wrapped, taps, out)
-    return out
-
-
-@kernel
-def _correlate(values: Doubles, taps: Doubles, out: Doubles) -> None:
-    for n in range(len(out)):
-        total = 0.0
-        for k in range(len(taps)):
-            total += taps[k] * values[n + k]
-        out[n] = total
+    return np.correlate(values.take(np.arange(-reach, len(values) + reach), mode="wrap"), taps)
 
 
 @kernel

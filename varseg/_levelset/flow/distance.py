@@ -22,7 +22,7 @@ def redistance(level_set: Floats, band: int = BAND) -> Floats:
 def extend(
     outlines: list[Doubles], values: list[Doubles], shape: tuple[int, ...], band: int = BAND
 ) -> tuple[Floats, Floats]:
-    """For each pixel in the band, its distance from the outlines and the value of the nearest point.
+    """In the band: the distance from the outlines, and the value at their nearest point.
 
     What runs along the frame's edge is no outline: the object goes on beyond it.
     """

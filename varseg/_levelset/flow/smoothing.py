@@ -1,4 +1,4 @@
-"""The two diffusions of a level set in its band: the length term, and smoothing along the outline."""
+"""Two diffusions of a level set in its band: the length term, and one along the outline."""
 
 import numpy as np
 
@@ -40,7 +40,7 @@ def diffuse_tangentially(level_set: Floats) -> Floats:
 
 @kernel
 def _solve_rows(level_set: Floats, band: Mask, rate: Floats) -> None:
-    """Solve (I - 2 d/dx rate d/dx) x = level_set on each run of band pixels, with reflecting ends."""
+    """Solve (I - 2 d/dx rate d/dx) x = level_set on each run of band pixels; its ends reflect."""
     rows, cols = level_set.shape
     carry = np.empty(cols, np.float32)
     for row in range(rows):

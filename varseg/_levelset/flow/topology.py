@@ -8,9 +8,9 @@ from scipy import ndimage
 from varseg._core.model import Model
 from varseg._core.types import Floats, Mask, Pair
 
-_MIN_PART = 0.05
-_MIN_HOLES = 0.03
-_RIVAL = 0.3
+_MIN_PART = 0.05  # Of the largest part's area.
+_MIN_HOLES = 0.03  # Of the object's area.
+_RIVAL = 0.3  # A further part stays if it has this share of the evidence: it may be cut off.
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""The PCA prior: a mean distance function and its principal modes (Leventon, Tsai and others)."""
+"""The PCA prior: a mean distance function and its principal modes."""
 
 from dataclasses import dataclass
 
@@ -6,18 +6,18 @@ import numpy as np
 
 from varseg._core import filters
 from varseg._core.model import Model
-from varseg._core.types import Floats
+from varseg._core.types import Doubles, Floats
 from varseg._levelset.belief import probability
 from varseg._levelset.flow.distance import redistance
 from varseg._levelset.shape.pose import Target
-from varseg._levelset.warping import inverted, pose_between, positions, warp
+from varseg._levelset.warping import inverted, moved, pose_between, positions, warp
 
 _MAX_MODES = 8
-_REACH = 12
-_RADIUS = 40
+_REACH = 12  # Of the distance functions.
+_RADIUS = 40  # A typical lever, so that all six pose parameters are about pixels.
 _NUM_STEPS = 8
-_PRIOR_WEIGHT = 1.0
-_SOFTNESS = 1.5
+_POSE_DAMPING = 0.1
+_SOFTNESS = 1.5  # The width, in pixels, over which a shape's probability falls.
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +36,8 @@ class Eigenshapes(Model):
         target = Target(typical, np.ones_like(typical), upright_bonus)
         distances = []
         for mask in masks:
-            where = positions(inverted(target.fit(mask)[0]), typical.shape)
-            aligned = warp(np.pad(mask, 1)[None], where + 1)[0]
+            framed = np.pad(mask, 1)
+            aligned = moved(framed, inverted(target.fit(framed)[0]), typical.shape)
             distances.append(redistance(0.5 - aligned, _REACH))
         mean = np.mean(distances, axis=0)
         deviations = np.array(distances) - mean
@@ -52,7 +52,7 @@ class Eigenshapes(Model):
         belief, known, center = target.belief, target.known, target.center
         weights = np.zeros(len(self.planes) - 1)
         offsets = positions(pose_between(center, (0, 0), np.eye(2) / _RADIUS), belief.shape)
-        stiffness = _PRIOR_WEIGHT * np.r_[np.ones(len(weights)), np.full(6, 0.1)]
+        stiffness = np.r_[np.ones(len(weights)), np.full(6, _POSE_DAMPING)]
         for _ in range(_NUM_STEPS):
             shape = self._shape(weights)
             where = positions(pose, belief.shape)
@@ -65,12 +65,13 @@ class Eigenshapes(Model):
             jacobian = np.array(changes) * (known[near] * inside * (inside - 1) / _SOFTNESS)
             normal = np.einsum("in,jn->ij", jacobian, jacobian) + np.diag(stiffness)
             pull = np.einsum("in,n->i", jacobian, belief[near] - inside).astype(float)
-            pull[:-6] -= _PRIOR_WEIGHT * weights
+            pull[:-6] -= weights  # Each mode's weight has a unit normal prior.
             step = np.linalg.solve(normal, pull)
             weights += step[:-6]
             move = step[-6:].reshape(2, 3)
             pose += pose_between(center, move[:, 2], move[:, :2] / _RADIUS)
-        return np.asarray(warp(self._shape(weights)[None], positions(pose, belief.shape))[0])
+        return moved(self._shape(weights), pose, belief.shape)
 
-    def _shape(self, weights: Floats) -> Floats:
-        return np.einsum("k,kmn->mn", np.append(1, weights).astype(np.float32), self.planes)
+    def _shape(self, weights: Doubles) -> Floats:
+        factors = np.append(1, weights).astype(np.float32)
+        return np.asarray(np.einsum("k,kmn->mn", factors, self.planes))

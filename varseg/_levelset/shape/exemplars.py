@@ -47,6 +47,7 @@ def vote(exemplars: Sequence[Exemplar], target: Target, canvas: Canvas) -> list[
         misfits.append(filters.blur(((moved - levels[0]) ** 2).sum(axis=0), 3))
     scores = np.array([score for _, score, _ in fits], np.float32)
     overall = np.exp((scores - scores[0]) / _POSE_TEMPERATURE)[:, None, None]
+    # Each exemplar counts most where it matches best.
     local = (np.array(misfits) + 0.01) ** -2
     return [
         (local * deformed).sum(axis=0) / local.sum(axis=0),

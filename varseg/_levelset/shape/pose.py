@@ -45,6 +45,7 @@ class Target:
         self.center, self.area = moments(belief)
         self.field = np.pad(filters.smooth((2 * belief - 1) * known), 1)
         self.upright_bonus = upright_bonus
+        """Added to the score of the pose that starts neither turned nor mirrored."""
 
     @property
     def best_score(self) -> float:

@@ -11,19 +11,15 @@ from varseg._levelset.warping import pixel_positions, warp
 _STEPS = 0, 6, 10
 """At full, half and quarter resolution."""
 _NOISE = 0.01
-_FLUID, _ELASTIC = 2, 2
 _RATE = 2.0
+_STIFFNESS = 2  # The octave at which each push, and then the whole flow, is blurred.
 
 
 def pyramid(planes: Floats) -> list[Floats]:
     levels = [planes]
     for _ in _STEPS[1:]:
-        reduced = np.array([filters.smooth(plane)[::2, ::2] for plane in levels[-1]])
-        levels.append(
-            reduced
-            if min(reduced.shape[1:]) >= 2
-            else np.pad(reduced, ((0, 0), (0, 1), (0, 1)), "edge")
-        )
+        halved = np.array([filters.smooth(plane)[::2, ::2] for plane in levels[-1]])
+        levels.append(halved if min(halved.shape[1:]) >= 2 else halved.repeat(2, 1).repeat(2, 2))
     return levels
 
 
@@ -32,14 +28,13 @@ def register(target: list[Floats], source: Floats) -> Floats:
     flow = np.zeros((2, *target[-1].shape[1:]), np.float32)
     for fixed, moving, steps in reversed(list(zip(target, pyramid(source), _STEPS, strict=True))):
         rest = pixel_positions(fixed.shape[1:])
-        flow = 2 * warp(flow, rest / 2)
+        flow = 2 * warp(flow, 0.5 * rest)
         for _ in range(steps):
             push = np.zeros_like(flow)
             _demons(fixed, warp(moving, rest + flow), f32(_NOISE), push)
-            for axis in (0, 1):
-                flow[axis] = filters.blur(
-                    flow[axis] + _RATE * filters.blur(push[axis], _FLUID), _ELASTIC
-                )
+            for along, pushed in zip(flow, push, strict=True):
+                along += _RATE * filters.blur(pushed, _STIFFNESS)
+                along[:] = filters.blur(along, _STIFFNESS)
     return rest + flow
 
 

@@ -1,0 +1,93 @@
+"""From a canvas to the energy that the level set descends."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from varseg._core.types import Floats, Mask
+from varseg._levelset.appearance.description import Description
+from varseg._levelset.appearance.photometry import photometric_features
+from varseg._levelset.belief import agreement, belief_from, probability, surroundings
+from varseg._levelset.canvas import Canvas
+from varseg._levelset.expert import Expert
+from varseg._levelset.flow.evolution import MAX_EVIDENCE, Energy
+from varseg._levelset.model import LevelSetModel
+from varseg._levelset.shape.exemplars import vote
+from varseg._levelset.tuning import Tuning
+
+Method = Literal["learned", "likelihood_ratio", "bhattacharyya", "exemplar", "pca"]
+
+_DENSITY_TUNING = Tuning(length_weight=3.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """What an expert makes of a canvas."""
+
+    canvas: Canvas
+    expert: Expert
+    energy: Energy
+    opinions: list[Floats]
+    """The log-odds from every stage and shape prior."""
+
+    def confidence(self, region: Mask) -> float:
+        """The Dice to expect if the truth, in and near the region, were drawn from the opinions."""
+        near = surroundings(region, 4)
+        beliefs = (probability(opinion) * near for opinion in self.opinions)
+        seen = float(self.canvas.known[region].mean())
+        return min(seen, 1) * float(np.mean([agreement(region, belief) for belief in beliefs]))
+
+
+def read(canvas: Canvas, model: LevelSetModel, method: Method) -> Reading:
+    if method in ("likelihood_ratio", "bhattacharyya"):
+        expert = model.in_box if canvas.boxed else model.in_place
+        return _by_densities(canvas, expert, match=method == "bhattacharyya")
+    description = Description(canvas)
+    expert, stages = _consult(model, description)
+    tuning, shapes = expert.tuning, expert.shapes
+    if shapes and method == "exemplar":
+        deformed, posed = vote(shapes.exemplars, expert.target(stages[-1], canvas), canvas)
+        planes = description.given(belief_from(stages[-1]), (deformed, posed))
+        stages.append(shapes.fusion.log_odds(planes))
+        tuning, shape = shapes.tuning, MAX_EVIDENCE * (2 * posed - 1)
+        evidence = tuning.evidence(stages, canvas) + shape * (1 - canvas.known)
+        stages.append(shape)
+    elif shapes and method == "pca":
+        depth = -shapes.eigenshapes.fit(expert.target(stages[-1], canvas))
+        evidence = tuning.evidence(stages, canvas) + depth
+        stages.append(depth)
+    else:
+        evidence = tuning.evidence(stages, canvas)
+    return Reading(canvas, expert, tuning.energy(evidence, canvas, expert.photometry), stages)
+
+
+def displacement(expected: Floats, log_odds: Floats) -> float:
+    """How far what looks like the object is from where the examples have it, from 0 to 1."""
+    return 1 - agreement(expected > expected.max() / 2, log_odds > 0)
+
+
+def _consult(model: LevelSetModel, description: Description) -> tuple[Expert, list[Floats]]:
+    """Position counts only if a first look, blind to it, finds the object in its usual place."""
+    canvas = description.canvas
+    expert = model.in_box if canvas.boxed else model.in_place
+    if not canvas.boxed and model.max_displacement < 1:
+        stages = model.anywhere.cascade.stages(description)
+        first = next(stages)
+        if displacement(expert.cascade.expected(canvas), first) > model.max_displacement:
+            return model.anywhere, [first, *stages]
+    return expert, list(expert.cascade.stages(description))
+
+
+def _by_densities(canvas: Canvas, expert: Expert, match: bool) -> Reading:
+    features, photometry = photometric_features(canvas), expert.photometry
+    log_ratio = photometry.log_ratio(features)
+    energy = _DENSITY_TUNING.energy(log_ratio * canvas.known, canvas, photometry)
+
+    def matching(level_set: Floats) -> Floats:
+        force = photometry.matching_force(features, canvas.known, level_set)
+        return canvas.prompted(force, MAX_EVIDENCE)
+
+    return Reading(
+        canvas, expert, replace(energy, matching=matching if match else None), [log_ratio]
+    )
