@@ -94,7 +94,8 @@ def weak_shape_levelset(
         Where to start: negative inside, or a boolean mask. The default, which also replaces a
         start that misses the object, is the global minimum without the curvature prior.
     curvature_weight : float
-        Of the curvature prior, relative to that of length. Zero turns it off.
+        Of the curvature prior, relative to that of length. Zero turns it off, and it is held
+        below the limit of stability.
     max_num_iter : int
         The most steps to take.
     tol : float

@@ -39,7 +39,7 @@ def draw_views(
 
     def plain(index: int, box: Box | None = None) -> View:
         canvas = framing.canvas(replace(examples[index].scene, box=box))
-        return View(canvas, canvas.place(examples[index].truth), index)
+        return View(canvas, canvas.place(examples[index].truth).clip(0, 1), index)
 
     count = len(examples)
     pixels = framing.box_pixels if setting == "in_box" else framing.frame_pixels

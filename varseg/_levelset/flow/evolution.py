@@ -23,7 +23,7 @@ MAX_EVIDENCE = 4.0
 
 _TIME_STEP = 1 / MAX_EVIDENCE
 _START_STEPS = 60
-_MAX_BETA = 10 / _TIME_STEP  # Beyond this the explicit step oscillates.
+_MAX_BETA = 4 / _TIME_STEP  # Beyond this the explicit step may oscillate.
 
 
 @dataclass(frozen=True, eq=False)
