@@ -51,6 +51,13 @@ def load(folder):
     return [(iio.imread(path), iio.imread(folder / "masks" / f"{path.stem}.png")) for path in paths]
 
 
+def among_debris(seed):
+    """A field whose objects are dimmer than the specks around them."""
+    image, labels = varseg.synthetic.ellipse_field(count=25, rng=seed)
+    _, specks = varseg.synthetic.ellipse_field(count=120, radius=4, rng=100 + seed)
+    return image + (specks > 0) * ~ndi.binary_dilation(labels, iterations=3), labels
+
+
 def measure(segment, cases):
     """Mean F1 and panoptic quality, median seconds, and median peak bytes per pixel."""
     rows = []
@@ -110,4 +117,4 @@ if __name__ == "__main__":
     else:
         labelled = load(arguments.data)
         compare(labelled)
-        compare_priors(labelled)
+        compare_priors(labelled if arguments.data else list(map(among_debris, range(20))))

@@ -7,7 +7,16 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage as ndi
 
 from varseg import Ellipse
-from varseg._field.instances import basins, conics, ellipses, merging, outlines, plane, regions
+from varseg._field.instances import (
+    basins,
+    conics,
+    ellipses,
+    merging,
+    notches,
+    outlines,
+    plane,
+    regions,
+)
 
 
 @pytest.fixture
@@ -55,6 +64,16 @@ def test_planting_shares_a_basin_by_distance():
     count, homes = basins.plant(labels, 2, np.array([[5.0, 17], [15, 35], [5, 6]]), 4)
     assert (count, homes.tolist()) == (5, [3, 0, 5])
     assert_array_equal(labels, expected)
+
+
+def test_a_cut_joins_two_facing_notches():
+    discs = [Ellipse(center, (10, 10)).to_mask((40, 50)) for center in ((17, 16), (23, 32))]
+    inside = discs[0] | discs[1]
+    cuts = notches.find_cuts(inside, 8)
+    pieces, _ = ndi.label(inside & ~cuts, np.ones((3, 3)))
+    assert pieces[17, 16] != pieces[23, 32]
+    assert not (cuts & ~ndi.binary_dilation(discs[0] & discs[1], iterations=2)).any()
+    assert not notches.find_cuts(discs[0], 8).any()
 
 
 def test_crossings_lie_on_the_zero_level():

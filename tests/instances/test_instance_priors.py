@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from scipy import ndimage as ndi
 from skimage import transform
 
 import varseg
@@ -17,6 +18,13 @@ def stained(seed):
     image, labels = ellipse_field((128, 128), 12, rng=seed)
     specks, _ = ellipse_field((128, 128), 30, radius=4, noise=0.01, rng=100 + seed)
     return 2 * specks[..., None] + image[..., None] * (0, 0, -1), labels
+
+
+def among_specks(seed):
+    """Objects that only their size tells from the specks between them."""
+    image, labels = ellipse_field((128, 128), 5, radius=13, rng=seed)
+    _, specks = ellipse_field((128, 128), 40, radius=4, rng=100 + seed)
+    return image + 0.7 * (specks > 0) * ~ndi.binary_dilation(labels, iterations=4), labels
 
 
 def learn(images, masks, **options):
@@ -55,11 +63,18 @@ def test_a_binary_mask_is_split_into_its_pieces():
 
 
 def test_sizes_are_physical():
-    image, labels = ellipse_field((128, 128), 12, rng=0)
-    priors = learn([image], [labels], spacing=0.5)
-    assert priors.instances.radius == pytest.approx(5, rel=0.3)
-    found = varseg.ellipse_instances(transform.rescale(image, 4), priors, spacing=0.125)
-    assert instance_f1(found.labels[2::4, 2::4], labels) > 0.9
+    images, masks = zip(*map(among_specks, range(3)), strict=True)
+    priors = learn(images, masks, spacing=0.5)
+    image, truth = among_specks(9)
+    enlarged = transform.rescale(image, 3)
+    without, learned = (
+        instance_f1(
+            varseg.ellipse_instances(enlarged, features, spacing=0.5 / 3).labels[1::3, 1::3], truth
+        )
+        for features in (None, priors)
+    )
+    assert without < 0.7
+    assert learned > 0.9
 
 
 def test_limits_are_in_the_callers_units_when_priors_are_in_pixels():

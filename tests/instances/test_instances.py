@@ -40,7 +40,15 @@ def result():
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"count": 120}, {"noise": 0.2}, {"radius": 5, "count": 200}, {"count": 1}]
+    "options",
+    [
+        {},
+        {"count": 120},
+        {"count": 400, "rng": 4},
+        {"noise": 0.2},
+        {"radius": 5, "count": 200},
+        {"count": 1},
+    ],
 )
 def test_fields(options):
     image, truth = ellipse_field(**options)
@@ -226,7 +234,7 @@ def test_a_box_in_a_large_frame_is_a_crop():
     frame[1530:1558, 1240:1268] = crop
     (near,) = ellipse_instances(crop).ellipses
     boxed = ellipse_instances(frame, box=(1530, 1240, 1558, 1268))
-    assert_close(boxed.ellipses[0], near.transformed((1, 1), (1530, 1240)), 1e-3 + 0.02)
+    assert_close(boxed.ellipses[0], near.transformed((1, 1), (1530, 1240)), 0.02)
     assert_close(near, Ellipse((13, 13), (4, 4)), 0.5)
     assert boxed.labels[1543, 1253] == 1
 

@@ -18,8 +18,7 @@ from varseg._field.instances.solver import label_image, partition
 
 _SHRINKAGE = 0.05  # Of the colour covariance, towards a sphere.
 _MAX_COLOR_SAMPLES = 50_000
-_LEAST_GAIN = 0.003  # A setting leaves its default only for a clear gain, as examples are few.
-_TOLERATED_LOSS = 0.01
+_LUCK = 0.5  # Over the root of the number of objects: the gain that one of many trials gets free.
 _CAUTION = 1.0  # Standard errors that are taken off a mean gain.
 _SAME_SIZE = 1.5
 _SWEEPS = 2
@@ -32,38 +31,43 @@ _CHOICES = {
 
 
 def learn_instances(examples: list[Example]) -> InstanceModel:
-    """The settings under which the solver best reproduces the examples."""
+    """Change one setting at a time, wherever that clearly helps to reproduce the examples."""
     examples = [replace(example, labels=_objects(example.labels)) for example in examples]
     if all(example.truth.all() for example in examples):
         raise ValueError("Every mask is full, so there is no background to learn from.")
-    sizes = [_sizes(example) for example in examples]
-    areas, radii = np.concatenate(sizes, axis=1)
-    radius, typical_radii = float(np.median(radii)), [np.median(each[1]) for each in sizes]
-    appearance = {"channel_weights": _discriminant(examples), "polarity": "bright"}
-    measured: list[dict[str, Any]] = [appearance]
-    searched: list[dict[str, Any]] = [
-        {name: value} for name, values in _CHOICES.items() for value in values
-    ]
-    # Examples of several magnifications say nothing about the size of the next image's objects.
-    if max(typical_radii) < _SAME_SIZE * min(typical_radii):
-        # Both at once come first, since among other objects neither may help alone.
-        measured = [appearance | {"radius": radius}, appearance, {"radius": radius}]
-        searched += [{"radius": factor * radius} for factor in (0.8, 1.0, 1.25, 1.5)]
-        searched += [{"min_area": float(area)} for area in np.quantile(areas, [0.02, 0.1]) / 2]
-        searched += [{"max_area": 2 * float(areas.max())}]
-
     model = InstanceModel(examples[0].scene.num_channels)
     scores = _scores(model, examples)
-    # What was measured need only do no harm; what is searched for must earn its place.
-    trials = [(change, -_TOLERATED_LOSS) for change in measured]
-    trials += _SWEEPS * [(change, _LEAST_GAIN) for change in searched]
-    for change, least_gain in trials:
+    luck = _LUCK / math.sqrt(sum(example.labels.max() for example in examples))
+    for change in _SWEEPS * _changes(examples):
         if any(getattr(model, name) != value for name, value in change.items()):
             candidate = replace(model, **change)
             gains = _scores(candidate, examples) - scores
-            if gains.mean() - _CAUTION * gains.std() / math.sqrt(len(gains)) > least_gain:
+            # Knowing the appearance spares a guess, so it need only do no harm.
+            needed = -1e-3 if change.keys() == {"channel_weights", "polarity"} else luck
+            if gains.mean() - _CAUTION * gains.std() / math.sqrt(len(gains)) > needed:
                 model, scores = candidate, scores + gains
     return model
+
+
+def _changes(examples: list[Example]) -> list[dict[str, Any]]:
+    """The settings to try, in order: first those that the examples suggest."""
+    appearance = {"channel_weights": _discriminant(examples), "polarity": "bright"}
+    searched = [{name: value} for name, values in _CHOICES.items() for value in values]
+    sizes = [_sizes(example) for example in examples]
+    typical_radii = [np.median(radii) for _, radii in sizes]
+    # Examples of several magnifications say nothing about the size of the next image's objects.
+    if max(typical_radii) > _SAME_SIZE * min(typical_radii):
+        return [appearance, *searched]
+    areas, radii = np.concatenate(sizes, axis=1)
+    radius = float(np.median(radii))
+    return [
+        appearance,
+        appearance | {"radius": radius},  # Among other objects, neither may help alone.
+        *({"radius": factor * radius} for factor in (1.0, 1.4)),
+        *({"min_area": float(area)} for area in np.quantile(areas, [0.02, 0.1]) / 2),
+        {"max_area": 2 * float(areas.max())},
+        *searched,
+    ]
 
 
 def _objects(labels: Array) -> Array:

@@ -16,30 +16,32 @@ _FURTHEST = 1.5
 _RIM = 2.0  # Nothing deeper is given up.
 
 
-def tighten(labels: Array, body: Members, edges: Edges, depth: Floats, fore: Foreground) -> None:
+def tighten(
+    labels: Array, body: Members, edges: Edges, depth: Floats, foreground: Foreground
+) -> None:
     """Lower the margin so that each sharp outline moves in to where it is steepest.
 
     The threshold is low, to take in the dim skirt of a domed or speckled object. That would make
     an object with a crisp edge too large.
     """
-    brightness = _profiles(fore.brightness, edges.points, edges.owners, edges.count, _OFFSETS)
+    brightness = _profiles(foreground.brightness, edges.points, edges.owners, edges.count, _OFFSETS)
     drops = np.maximum(-np.diff(brightness), 1e-6)
     # The steepest step of a Gaussian edge of width w takes 1 / (w sqrt(2 pi)) of its height.
     width = drops.sum(axis=1) / drops.max(axis=1) / np.sqrt(2 * np.pi)
-    own_width = np.sqrt(np.maximum(width**2 - fore.blur**2, 0))
+    own_width = np.sqrt(np.maximum(width**2 - foreground.blur**2, 0))
     weights = drops**_PEAKING
     steepest = (weights * (_OFFSETS[1:] - 0.5)).sum(axis=1) / weights.sum(axis=1)
     inward = np.clip(-steepest, 0, _FURTHEST) * np.interp(own_width, (_SHARP, _SOFT), (1, 0))
-    inside = _profiles(fore.margin, edges.points, edges.owners, edges.count, np.array([-1.0]))
+    inside = _profiles(foreground.margin, edges.points, edges.owners, edges.count, np.array([-1.0]))
     lowering = inward * inside[:, 0].clip(0)
 
-    rim = depth.take(body.pixels) * fore.radius < _RIM
+    rim = depth.take(body.pixels) * foreground.radius < _RIM
     # The pixels just outside sink too, as the outline is interpolated from both sides.
     outside, first = np.unique(edges.outside, return_index=True)
     pixels = np.concatenate([body.pixels[rim], outside])
     owners = np.concatenate([body.owners[rim], edges.owners[first]])
-    fore.margin.put(pixels, fore.margin.take(pixels) - lowering[owners])
-    labels.put(pixels[fore.margin.take(pixels) <= 0], 0)
+    foreground.margin.put(pixels, foreground.margin.take(pixels) - lowering[owners])
+    labels.put(pixels[foreground.margin.take(pixels) <= 0], 0)
 
 
 def drawn(labels: Array, foreground: Foreground, shape: tuple[int, ...]) -> Array:

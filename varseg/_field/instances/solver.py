@@ -18,7 +18,7 @@ from varseg._field.instances.regions import Edges, Members, find_borders
 from varseg._field.instances.result import Instance, InstancesResult
 from varseg._field.instances.survey import survey
 
-_SIGNIFICANCE = 8.0  # Standard deviations of the noise, summed over a region.
+_SIGNIFICANCE = 10.0  # Standard deviations of the noise, summed over a region.
 _FEWEST_PIXELS = 7
 _VAST, _SOFT = 0.2, 1.7  # A region this large in the frame, with so soft an edge, is lighting.
 _PRIOR_EDGES = 4.0  # A region with few edges is judged by its brightness instead.
