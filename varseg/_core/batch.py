@@ -1,7 +1,9 @@
 """Running a solver on each image of a stack."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any, ParamSpec, Protocol, TypeVar, overload
 
 import numpy as np
 
@@ -9,6 +11,11 @@ from varseg._backend.threads import thread_map
 from varseg._core import checks
 
 Answer = TypeVar("Answer")
+Answer_co = TypeVar("Answer_co", covariant=True)
+Parameters = ParamSpec("Parameters")
+
+_STACKED = "image", "features", "init_level_set"
+_PROMPTS = "box", "point", "mask", "spacing"
 
 
 def over_batch(
@@ -53,3 +60,37 @@ def over_batch(
         return solve(**(stacks | prompts | own), channel_axis=channel_axis)
 
     return thread_map(solve_one, range(size))
+
+
+class Batched(Protocol[Parameters, Answer_co]):
+    """A segmenter that returns a list if it is given `batch_axis`."""
+
+    @overload
+    def __call__(self, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Answer_co: ...
+    @overload
+    def __call__(self, *args: Any, batch_axis: None, **kwargs: Any) -> Answer_co: ...
+    @overload
+    def __call__(self, *args: Any, batch_axis: int, **kwargs: Any) -> Sequence[Answer_co]: ...
+
+
+def batched(segment: Callable[Parameters, Answer]) -> Batched[Parameters, Answer]:
+    """Give a segmenter of one image the keyword `batch_axis`."""
+    signature = inspect.signature(segment)
+
+    @functools.wraps(segment)
+    def segment_batch(*args: Any, batch_axis: int | None = None, **kwargs: Any) -> Any:
+        if batch_axis is None:
+            return segment(*args, **kwargs)
+        given = signature.bind(*args, **kwargs).arguments
+        stacks = {name: given.pop(name) for name in _STACKED if name in given}
+        prompts = {name: given.pop(name) for name in _PROMPTS if name in given}
+        channel_axis = given.pop("channel_axis", None)
+        solve = functools.partial(segment, **given)
+        return over_batch(solve, batch_axis, stacks, channel_axis=channel_axis, **prompts)
+
+    keyword = inspect.Parameter(
+        "batch_axis", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=int | None
+    )
+    parameters = [*signature.parameters.values(), keyword]
+    vars(segment_batch)["__signature__"] = signature.replace(parameters=parameters)
+    return segment_batch

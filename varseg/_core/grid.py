@@ -58,26 +58,39 @@ class Grid:
             shares.append(np.minimum(np.maximum(depth, 0), 1, dtype=np.float32))
         return np.outer(*shares)
 
+    def relative_to(self, other: "Grid") -> "Grid":
+        """This grid, with the pixels of `other` in place of the image's."""
+        (down, across), (row, col) = other.inverse
+        origin = row + self.origin[0] * down, col + self.origin[1] * across
+        return Grid(origin, (self.step[0] * down, self.step[1] * across), self.shape)
+
     def resample(self, block: Array, corner: Pair = (0, 0)) -> Floats:
         """Average a C-ordered (m, n, channels) block at `corner` onto (channels, *shape)."""
-        rows, cols = (
-            _tent(start - first, float(step), count, side)
-            for start, first, step, count, side in zip(
-                self.origin, corner, self.step, self.shape, block.shape[:2], strict=True
-            )
-        )
         planes = np.empty((block.shape[2], *self.shape), np.float32)
-        _apply_taps(block.reshape(len(block), -1), *rows, *cols, planes)
+        _apply_taps(block.reshape(len(block), -1), *self._taps(block.shape[:2], corner), planes)
         return planes
+
+    def resample_planes(self, planes: Floats) -> Floats:
+        """Average C-ordered (channels, m, n) planes onto (channels, *shape)."""
+        taps = self._taps(planes.shape[1:], (0, 0))
+        result = np.empty((len(planes), *self.shape), np.float32)
+        for index, plane in enumerate(planes):
+            _apply_taps(plane, *taps, result[index : index + 1])
+        return result
 
     def restore(self, plane: Floats, window: Box) -> Floats:
         """Interpolate a plane of this grid back onto the image pixels of a window."""
-        (down, across), (row, col) = self.inverse
         top, left, bottom, right = window
-        origin = row + top * down, col + left * across
-        image_grid = Grid(origin, (down, across), (bottom - top, right - left))
-        restored: Floats = image_grid.resample(np.ascontiguousarray(plane)[..., None])[0]
+        pixels = Grid((top, left), (1.0, 1.0), (bottom - top, right - left)).relative_to(self)
+        restored: Floats = pixels.resample_planes(np.ascontiguousarray(plane)[None])[0]
         return restored
+
+    def _taps(self, shape: tuple[int, ...], corner: Pair) -> tuple[Array, Floats, Array, Floats]:
+        rows, cols = (
+            _tent(float(self.origin[k] - corner[k]), float(self.step[k]), self.shape[k], shape[k])
+            for k in (0, 1)
+        )
+        return *rows, *cols
 
 
 @kernel

@@ -1,6 +1,6 @@
 """Dual ascent: soft threshold dynamics, with contours that follow a field."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -8,10 +8,12 @@ from typing import Literal
 import numpy as np
 
 from varseg._backend.threads import in_bands, num_threads
-from varseg._core.types import Floats, Pair
+from varseg._core.types import Floats, Pair, Status
 from varseg._field import dual_kernels
 
 _KERNEL_WIDTH = 5.0
+_CHECK_EVERY = 10
+_Q_WEIGHT = 0.02  # On a pixel grid the constraint is never met exactly, so q always creeps.
 _MIN_BAND_PIXELS = 100_000  # Below this, waking a thread costs more than it saves.
 
 
@@ -44,6 +46,34 @@ class Iterate:
     q: Floats
     last_u: Floats
     last_q: Floats
+
+    def change(self, problem: Problem) -> float:
+        """How much the step moved, relative to the object's area.
+
+        It counts q as well, since against strong scores q builds up long before u gives way.
+        """
+        in_u = dual_kernels.total_change(self.u, self.last_u) / min(len(self.u), 2)
+        in_q = dual_kernels.total_change(self.q, self.last_q) / problem.step_size
+        area = sum(float(self.u[label].sum()) for label in problem.classes)
+        return max(in_u, _Q_WEIGHT * in_q) / max(area, 1)
+
+
+def solve(
+    problem: Problem,
+    max_num_iter: int,
+    tol: float,
+    should_stop: Callable[[Floats, int], bool] | None,
+) -> tuple[Floats, int, Status]:
+    """The class probabilities, the number of steps, and why they ended."""
+    iterates = ascend(problem)
+    state = next(iterates)
+    for step in range(1, max_num_iter + 1):
+        state = next(iterates)
+        if should_stop is not None and should_stop(state.u, step):
+            return state.u, step, "stopped"
+        if tol > 0 and step % _CHECK_EVERY == 0 and state.change(problem) < tol:
+            return state.u, step, "converged"
+    return state.u, max_num_iter, "max_num_iter"
 
 
 def ascend(problem: Problem) -> Iterator[Iterate]:

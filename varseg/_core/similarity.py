@@ -1,0 +1,159 @@
+"""Class scores from pixel values: the ellipse paper's two similarity terms."""
+
+from typing import Literal
+
+import numpy as np
+from scipy import ndimage as ndi
+
+from varseg._core.types import Array, Doubles, Floats, Mask
+
+Polarity = Literal["auto", "bright", "dark", "ring"]
+POLARITIES = ("auto", "bright", "dark", "ring")
+
+TYPICAL_LOGIT = 1.5
+"""What a typical pixel scores: clear to soft threshold dynamics, yet light for a shape prior."""
+
+_BLURS = 0, 1, 2, 4, 8
+_SAMPLES_PER_SIDE = 160
+_CLEAR = 5.0  # Class means this many standard deviations apart need no more blur.
+_SIGNIFICANT = 3.0  # Splitting white noise puts them 1.6 apart.
+
+
+def squared_distances(planes: Floats, means: Array) -> Floats:
+    """-|pixel - mean|^2, for (channels, M, N) planes and (classes, channels) means."""
+    return -np.stack([_squared_norm(planes - _column(mean)) for mean in means])
+
+
+def mahalanobis_distances(planes: Floats, means: Array, covariances: Array) -> Floats:
+    """-(pixel - mean)' covariance^-1 (pixel - mean), for each class."""
+    whiteners = np.linalg.inv(np.linalg.cholesky(covariances)).astype(np.float32)
+    return -np.stack(
+        [
+            _squared_norm(np.einsum("ij,j...->i...", whitener, planes - _column(mean)))
+            for mean, whitener in zip(means, whiteners, strict=True)
+        ]
+    )
+
+
+def object_logits(
+    planes: Floats,
+    known: Mask | None,
+    polarity: Polarity,
+    point: tuple[int, int] | None = None,
+    *,
+    mahalanobis: bool,
+) -> Floats | None:
+    """Split the pixels into object and background, and score each; None if there is no object.
+
+    With "auto" polarity the object is the class at `point`, or else the rarer one on the border.
+    """
+    known = np.ones(planes.shape[1:], bool) if known is None else known
+    split = _two_classes(planes, known)
+    if split is None:
+        return None
+    smooth, bright = split
+    if polarity != "auto":
+        is_bright = polarity == "bright"
+    elif point is not None and known[point]:
+        is_bright = bool(bright[point])
+    else:
+        border = known.copy()
+        border[1:-1, 1:-1] = False
+        is_bright = bool(bright[border if border.any() else known].mean() < 0.5)
+    inside = bright == is_bright
+    return logits_between(smooth, inside & known, ~inside & known, mahalanobis=mahalanobis) * known
+
+
+def logits_between(planes: Floats, inside: Mask, outside: Mask, *, mahalanobis: bool) -> Floats:
+    """Object score less background score, scaled to +-TYPICAL_LOGIT whatever the intensities."""
+    if not (inside.any() and outside.any()):
+        return np.zeros(planes.shape[1:], np.float32)
+    samples = [_sample(planes, region) for region in (outside, inside)]
+    means = np.array([sample.mean(axis=1) for sample in samples])
+    unit = np.float32(np.abs(means[1] - means[0]).max())
+    if unit == 0:
+        return np.zeros(planes.shape[1:], np.float32)
+    planes, means = (
+        np.clip((planes - _column(means[0])) / unit, -1e6, 1e6),
+        (means - means[0]) / unit,
+    )
+    if mahalanobis:
+        # The floor keeps flat colours, and grey stored as colour, from being singular.
+        floor = 0.01 * np.eye(len(planes))
+        covariances = np.array([np.cov(sample / unit, bias=True) + floor for sample in samples])
+        background, foreground = mahalanobis_distances(planes, means, covariances)
+    else:
+        background, foreground = squared_distances(planes, means)
+    logits = foreground - background
+    low, high = (np.median(np.abs(_sample(logits[None], region))) for region in (outside, inside))
+    logits /= np.where(logits > 0, high, low).astype(np.float32) + np.float32(1e-6)
+    return np.float32(TYPICAL_LOGIT) * np.clip(logits, -1, 1)
+
+
+def principal_axis(samples: Array) -> Doubles:
+    """The direction in which (channels, n) samples vary most, pointing towards brighter."""
+    axis: Doubles = np.linalg.eigh(np.atleast_2d(np.cov(samples, bias=True)))[1][:, -1]
+    return axis if axis.sum() + 1e-3 * axis[0] > 0 else -axis
+
+
+def _two_classes(planes: Floats, known: Mask) -> tuple[Floats, Mask] | None:
+    """The planes, blurred only as far as their noise needs, and the brighter class of 2-means."""
+    if not known.any():
+        return None
+    low, high = np.percentile(_sample(planes, known), [0.05, 99.95], axis=1)
+    if (low == high).all():
+        return None
+    # The margin tames hot pixels and leaves noise unbiased.
+    scale = _column(np.full(len(planes), (high - low).max()))
+    planes = np.clip((planes - _column(low)) / scale, -0.5, 1.5)
+    if not known.all():
+        planes[:, ~known] = np.median(_sample(planes, known), axis=1)[:, None]
+    axis = principal_axis(_sample(planes, known)).astype(np.float32)
+    noise = _noise(np.einsum("c,cij->ij", axis, planes), known)
+    best, best_clarity = None, 0.0
+    for blur in _BLURS:
+        smooth = ndi.gaussian_filter(planes, blur, axes=(1, 2))
+        grey = np.einsum("c,cij->ij", axis, smooth)
+        threshold, gap, deviation = _two_means(_sample(grey[None], known)[0])
+        left_over = noise / max(1, 2 * np.sqrt(np.pi) * blur)
+        clarity = gap / (deviation + 1e-12)
+        if gap > _SIGNIFICANT * left_over and clarity > 1.1 * best_clarity:
+            best, best_clarity = (smooth, grey > threshold), clarity
+        if best_clarity > _CLEAR or 16 * blur > min(known.shape):
+            break
+    return best
+
+
+def _two_means(values: Doubles) -> tuple[float, float, float]:
+    """The exact 2-means threshold, the gap between the means, and the deviation about them."""
+    values = np.sort(values)
+    below = np.arange(1, len(values))
+    if not len(below):
+        return 0.0, 0.0, 1.0
+    sums, above = np.cumsum(values - values.mean())[:-1], len(values) - below
+    explained = sums**2 / (below * above)
+    cut = explained.argmax()
+    low, high = values[: cut + 1].mean(), values[cut + 1 :].mean()
+    return (low + high) / 2, high - low, np.sqrt(max(values.var() - explained[cut], 0))
+
+
+def _noise(grey: Floats, known: Mask) -> float:
+    """The standard deviation of white noise, from differences between neighbours."""
+    steps = np.abs(np.diff(grey))[known[:, 1:] & known[:, :-1]]
+    return float(steps.mean() * np.sqrt(np.pi) / 2) if steps.size else 0.0
+
+
+def _sample(planes: Floats, region: Mask) -> Doubles:
+    """(channels, n) values from a region, thinned to a number that suffices for statistics."""
+    places = np.flatnonzero(region)
+    stride = (len(places) // _SAMPLES_PER_SIDE**2) | 1
+    return planes.reshape(len(planes), -1)[:, places[::stride]].astype(float)
+
+
+def _column(values: Array) -> Floats:
+    return values.astype(np.float32)[:, None, None]
+
+
+def _squared_norm(planes: Floats) -> Floats:
+    norm: Floats = np.einsum("c...,c...->...", planes, planes)
+    return norm

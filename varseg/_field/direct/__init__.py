@@ -1,0 +1,1 @@
+"""The direct solver: a search over the five numbers of an ellipse."""

@@ -1,0 +1,145 @@
+"""A robust ellipse through weighted edge points.
+
+The fit is made in the frame where a starting ellipse is the unit circle. There the conic
+
+    x^2 + y^2 = c0 + c1 x + c2 y + c3 (x^2 - y^2) + c4 2 x y
+
+is linear in c, c = (1, 0, 0, 0, 0) is the start, and half a point's residual is nearly its distance
+from the outline.
+"""
+
+import math
+
+import numpy as np
+
+from varseg._backend.jit import helper, kernel
+from varseg._backend.scalar import f32
+from varseg._core.types import Doubles, Floats
+from varseg._field.direct.poses import matrix_root, stretch
+
+_STEPS = 6
+_MAX_STRETCH = 0.8  # Of c3 and c4; at 1 the conic is a parabola.
+_DAMPING = 1e-4
+
+
+@kernel
+def fit_ellipses(
+    points: Floats,
+    poses: Doubles,
+    wide: float,
+    narrow: float,
+    num_gaps: int,
+    usual: tuple[float, float, float],
+) -> tuple[Doubles, Doubles]:
+    """Refit each pose to its points by reweighted least squares with Tukey's weight.
+
+    `points` is (poses, 3, n): x, y and weight, in each pose's unit frame. The tolerance falls from
+    `wide` to `narrow`, in radii. A hidden or merged arc can trap such a fit, so it is repeated
+    without each of `num_gaps` sectors, and the conic that holds the most weight wins. `usual` is
+    a `stretch` and the weight with which it pulls on the fit.
+
+    Returns the new poses, and the weight that lies on each.
+    """
+    count = points.shape[2]
+    fitted, held = poses.copy(), np.zeros(len(poses))
+    terms, weights = np.empty((6, count), np.float32), np.empty(count, np.float32)
+    system, conic = np.empty((5, 6)), np.empty(5)
+    for index in range(len(poses)):
+        x, y, strength = points[index, 0], points[index, 1], points[index, 2]
+        for i in range(count):
+            terms[0, i], terms[1, i], terms[2, i] = 1, x[i], y[i]
+            terms[3, i], terms[4, i] = x[i] * x[i] - y[i] * y[i], f32(2) * x[i] * y[i]
+            terms[5, i] = x[i] * x[i] + y[i] * y[i]
+        upright, slanted = stretch(poses[index])
+        pull = 2 * (usual[0] - upright), 2 * (usual[1] - slanted), usual[2]
+        for gap in range(num_gaps + 1):
+            for k in range(5):
+                conic[k] = k == 0
+            for step in range(_STEPS):
+                tolerance = wide * (narrow / wide) ** min(step / (_STEPS - 2), 1.0)
+                _reweigh(terms, strength, conic, tolerance, weights)
+                if gap > 0 and step < _STEPS - 2:
+                    _leave_gap(x, y, 2 * math.pi * gap / num_gaps, weights)
+                _least_squares(terms, weights, pull, system, conic)
+            total = _reweigh(terms, strength, conic, narrow, weights)
+            if total > held[index] and _compose(poses[index], conic, fitted[index]):
+                held[index] = total
+    return fitted, held
+
+
+@helper
+def _reweigh(
+    terms: Floats, strength: Floats, conic: Doubles, tolerance: float, weights: Floats
+) -> float:
+    c0, c1, c2, c3, c4 = f32(conic[0]), f32(conic[1]), f32(conic[2]), f32(conic[3]), f32(conic[4])
+    scale, total = f32(0.5 / tolerance), f32(0)
+    for i in range(len(weights)):
+        model = c0 + c1 * terms[1, i] + c2 * terms[2, i] + c3 * terms[3, i] + c4 * terms[4, i]
+        miss = (terms[5, i] - model) * scale
+        closeness = max(f32(1) - miss * miss, f32(0))
+        weights[i] = strength[i] * closeness * closeness
+        total += weights[i] * closeness
+    return float(total)
+
+
+@helper
+def _leave_gap(x: Floats, y: Floats, angle: float, weights: Floats) -> None:
+    cos, sin = f32(math.cos(angle)), f32(math.sin(angle))
+    for i in range(len(weights)):
+        weights[i] *= f32(x[i] * cos + y[i] * sin < f32(0.35))
+
+
+@helper
+def _least_squares(
+    terms: Floats,
+    weights: Floats,
+    pull: tuple[float, float, float],
+    system: Doubles,
+    conic: Doubles,
+) -> None:
+    """Solve the normal equations into `conic`, damped so that what no point fixes stays put."""
+    for j in range(5):
+        for k in range(j, 6):
+            total = f32(0)
+            for i in range(len(weights)):
+                total += weights[i] * terms[j, i] * terms[k, i]
+            system[j, k] = total
+    damping = _DAMPING * system[0, 0] + 1e-12
+    for j in range(5):
+        system[j, j] += damping
+        system[j, 5] += damping * conic[j]
+    for j in range(3, 5):
+        system[j, j] += pull[2]
+        system[j, 5] += pull[2] * pull[j - 3]
+    for j in range(5):
+        for below in range(j + 1, 5):
+            ratio = system[j, below] / system[j, j]
+            for k in range(below, 6):
+                system[below, k] -= ratio * system[j, k]
+    for j in range(4, -1, -1):
+        for k in range(j + 1, 5):
+            system[j, 5] -= system[j, k] * conic[k]
+        conic[j] = system[j, 5] / system[j, j]
+
+
+@helper
+def _compose(pose: Doubles, conic: Doubles, out: Doubles) -> bool:
+    """Write the pose of a conic in `pose`'s unit frame, unless it is no ellipse near that frame."""
+    xx, xy, yy = 1 - conic[3], -conic[4], 1 + conic[3]
+    determinant = xx * yy - xy * xy
+    if not determinant > 1 - _MAX_STRETCH**2:
+        return False
+    x = (yy * conic[1] - xy * conic[2]) / (2 * determinant)
+    y = (xx * conic[2] - xy * conic[1]) / (2 * determinant)
+    level = conic[0] + (conic[1] * x + conic[2] * y) / 2
+    if not (0.1 < level < 10 and x * x + y * y < 1):
+        return False
+    xx, xy, yy = level * yy / determinant, -level * xy / determinant, level * xx / determinant
+    a, b, d = pose[2], pose[3], pose[4]
+    out[0], out[1] = pose[0] + a * x + b * y, pose[1] + b * x + d * y
+    out[2], out[3], out[4] = matrix_root(
+        a * a * xx + 2 * a * b * xy + b * b * yy,
+        a * b * xx + (a * d + b * b) * xy + b * d * yy,
+        b * b * xx + 2 * b * d * xy + d * d * yy,
+    )
+    return True

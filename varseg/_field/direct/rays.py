@@ -1,0 +1,171 @@
+"""What lies along rays across a candidate's outline."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from varseg._backend.jit import helper, kernel
+from varseg._backend.scalar import f32
+from varseg._core.types import Doubles, Floats
+from varseg._field.direct.pyramid import Pyramid
+
+LEVEL, SLOPE, STEEPNESS, CROSSWISE = range(4)
+"""The features of each plane: see `_describe`."""
+NUM_FEATURES = 4
+
+MOST_SEEN = 0.85
+"""Evidence is scaled up for unknown pixels only this far, lest slivers in a corner win."""
+
+_LEVEL_LIMIT = f32(2.5)
+_KNEE = f32(0.55)  # The slope, in spreads per two steps, that counts as half an edge.
+
+
+@dataclass(frozen=True)
+class Rays:
+    """`count` rays, sampled every `step` radii about the outline."""
+
+    count: int
+    step: float
+    reach: int
+    """How many steps the outline may move either way."""
+    context: int
+    """How many steps a profile spans either side of the outline."""
+
+    @property
+    def middle(self) -> int:
+        return self.reach + self.context
+
+    @cached_property
+    def rings(self) -> Floats:
+        return (1 + self.step * np.arange(-self.middle, self.middle + 1)).astype(np.float32)
+
+    @cached_property
+    def directions(self) -> Floats:
+        return directions(self.count)
+
+    def describe(self, pyramid: Pyramid, poses: Doubles) -> "View":
+        samples, blur = pyramid.unwrap(poses, self.rings, self.directions, self.step)
+        aspect = f32(self.step * self.count / (2 * np.pi))
+        return View(*_describe(samples, _KNEE / blur, aspect))
+
+
+class View(NamedTuple):
+    """The image as seen along each candidate's rays."""
+
+    features: Floats
+    """(poses, planes * NUM_FEATURES, rings, rays), zero where unknown."""
+    spread: Floats
+    """(poses, planes): the mean absolute deviation, by which the features were scaled."""
+    seen: Floats
+    """(poses, rings): the share of each ring that lies on known pixels."""
+
+
+def directions(count: int) -> Floats:
+    """(2, count) unit vectors; for a multiple of four, flips and transposes permute them."""
+    turn = 2 * np.pi * np.arange(count) / count
+    return np.array([np.cos(turn), np.sin(turn)], np.float32)
+
+
+@helper
+def _center_and_spread(values: Floats) -> tuple[f32, f32]:
+    """Mean and mean absolute deviation, reclipped so that glints and hot pixels set neither."""
+    low, high = f32(-np.inf), f32(np.inf)
+    center = spread = f32(0)
+    for _ in range(5):
+        total, count, deviation = f32(0), f32(1e-9), f32(0)
+        for i in range(len(values)):
+            known = values[i] == values[i]
+            total += min(max(values[i], low), high) - center if known else f32(0)
+            count += f32(1) if known else f32(0)
+        center += total / count
+        for i in range(len(values)):
+            known = values[i] == values[i]
+            deviation += abs(min(max(values[i], low), high) - center) if known else f32(0)
+        spread = deviation / count
+        low, high = center - f32(2) * spread, center + f32(2) * spread
+    # What varies by no more than rounding is constant.
+    return center, spread if spread > f32(1e-6) * abs(center) else f32(0)
+
+
+@kernel
+def _describe(samples: Floats, knees: Floats, aspect: f32) -> tuple[Floats, Floats, Floats]:
+    """With z the clipped standard score, and (n, t) its differences along and across the rays:
+
+    LEVEL = z,  SLOPE = n / (|(n, t)| + knee),  STEEPNESS = |SLOPE|,  CROSSWISE = |t| / (same)
+    """
+    count, planes, rings, rays = samples.shape
+    size = rings * rays
+    features = np.empty((count, planes * NUM_FEATURES, rings, rays), np.float32)
+    flat, out = samples.reshape(count, planes, size), features.reshape(count, planes, -1, size)
+    spreads, seen = np.empty((count, planes), np.float32), np.empty((count, rings), np.float32)
+    z, turned = np.empty(size + 2 * rays, np.float32), np.empty(size, np.float32)
+    for index in range(count):
+        for plane in range(planes):
+            center, spreads[index, plane] = _center_and_spread(flat[index, plane])
+            _standardise(flat[index, plane], center, spreads[index, plane], rays, z, turned)
+            _saturate(z, turned, rays, knees[index], aspect, out[index, plane])
+        for ring in range(rings):
+            known = np.int32(0)
+            for t in range(rays):
+                known += np.int32(not np.isnan(samples[index, 0, ring, t]))
+            seen[index, ring] = known / rays
+    return features, spreads, seen
+
+
+@helper
+def _standardise(
+    values: Floats, center: f32, spread: f32, rays: int, z: Floats, turned: Floats
+) -> None:
+    """Fill z, between copies of its first and last ring, and its differences around the rings."""
+    size, scale = len(values), f32(1) / spread if spread > 0 else f32(0)
+    inner, before, after = z[rays:], z[rays - 1 :], z[rays + 1 :]
+    for i in range(size):
+        value = (values[i] - center) * scale
+        inner[i] = min(max(value, -_LEVEL_LIMIT), _LEVEL_LIMIT) if value == value else value
+    for t in range(rays):
+        z[t], inner[size + t] = inner[t], inner[size - rays + t]
+    for i in range(size):
+        turned[i] = after[i] - before[i]
+    for first in range(0, size, rays):
+        last = first + rays - 1
+        turned[first], turned[last] = inner[first + 1] - inner[last], inner[first] - inner[last - 1]
+
+
+@helper
+def _saturate(z: Floats, turned: Floats, rays: int, knee: f32, aspect: f32, out: Floats) -> None:
+    here, outer = z[rays:], z[2 * rays :]
+    level, slope, steepness, crosswise = out[LEVEL], out[SLOPE], out[STEEPNESS], out[CROSSWISE]
+    for i in range(len(turned)):
+        level[i] = here[i] if here[i] == here[i] else f32(0)
+    for i in range(len(turned)):
+        along, across = outer[i] - z[i], aspect * turned[i]
+        along = along if along == along else f32(0)
+        across = across if across == across else f32(0)
+        scale = f32(1) / (np.sqrt(along * along + across * across) + knee)
+        slope[i], crosswise[i] = along * scale, abs(across) * scale
+    for i in range(len(turned)):
+        steepness[i] = abs(slope[i])
+
+
+@kernel
+def ring_summary(features: Floats, seen: Floats) -> Floats:
+    """Per pose and ring, the mean of each feature, then how far each plane's level strays from it."""
+    count, num_features, rings, rays = features.shape
+    planes = num_features // NUM_FEATURES
+    summary = np.empty((count, num_features + planes, rings), np.float32)
+    for index in range(count):
+        for ring in range(rings):
+            scale = f32(1 / (rays * max(seen[index, ring], MOST_SEEN)))
+            for feature in range(num_features):
+                total = f32(0)
+                for t in range(rays):
+                    total += features[index, feature, ring, t]
+                summary[index, feature, ring] = total * scale
+            for plane in range(planes):
+                level, total = plane * NUM_FEATURES + LEVEL, f32(0)
+                for t in range(rays):
+                    total += abs(features[index, level, ring, t] - summary[index, level, ring])
+                summary[index, num_features + plane, ring] = total / f32(rays)
+    return summary

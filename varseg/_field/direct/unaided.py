@@ -1,0 +1,134 @@
+"""Finding an ellipse with no examples."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from varseg._core.scene import Scene, clipped
+from varseg._core.similarity import Polarity, principal_axis
+from varseg._core.types import Box, Doubles, Floats
+from varseg._field.direct import poses as geometry
+from varseg._field.direct import scan
+from varseg._field.direct.bounds import Bounds, Limits
+from varseg._field.direct.colour import discriminant, known_samples
+from varseg._field.direct.confidence import conclude, stands_out
+from varseg._field.direct.expectation import Expectation
+from varseg._field.direct.finding import Finding
+from varseg._field.direct.polish import polish
+from varseg._field.direct.profile import COARSE, KINDS, built_in
+from varseg._field.direct.pyramid import Pyramid
+from varseg._field.direct.search import PRIOR_WEIGHT, Candidates, Search, box_starts
+
+CONTRAST_REWARD = 0.05
+EXPECTATION = Expectation(stretch_spread=0.09)
+EVEN_EVIDENCE = 0.6
+"""Of a built-in profile: results with this much are right about as often as wrong."""
+
+_SIZE_REWARD = 0.05
+_CERTAIN = 0.8
+_PRESENT, _PRESENT_IN_BOX = 0.45, 0.15
+_FIRST_BAND = 24  # The first scan takes radii down to the frame's side over this.
+_NUM_STARTS = 20
+_SCAN_ELONGATION = 1.8
+
+
+def find_unaided(
+    scene: Scene, polarity: Polarity, limits: Limits, size_reward: float = _SIZE_REWARD
+) -> Finding | None:
+    """Look in the box; or else from large objects to small, until one is certain."""
+    bounds, boxed = Bounds.of(scene, limits), scene.box is not None
+    prompted = boxed or scene.point is not None
+    salience = 0.0 if prompted else size_reward, CONTRAST_REWARD
+    search = Search(built_in(polarity), EXPECTATION, bounds, salience)
+    best: tuple[Candidates, Pyramid] | None = None
+    for pyramid, starts in _in_box(scene, bounds) if boxed else _in_frame(scene, bounds):
+        found = search.run(pyramid, starts)
+        if not len(found.poses) or found.evidence[0] < (_PRESENT_IN_BOX if boxed else _PRESENT):
+            continue
+        if (best is None or found.scores[0] > best[0].scores[0]) and stands_out(pyramid, found):
+            best = found, pyramid
+        if best and best[0].evidence[0] > _CERTAIN and scene.point is None:
+            break
+    if best is None:
+        return None
+    found, pyramid = best
+    if not boxed and size_reward == _SIZE_REWARD:
+        found = _innermost(found)
+    kind = KINDS[polarity][found.kinds[0]]
+    pose = bounds.confine(polish(pyramid, found.consensus(), kind)[None])[0]
+    return conclude(found, pose, pyramid, EVEN_EVIDENCE, kind)
+
+
+def _innermost(found: Candidates) -> Candidates:
+    """Of two certain discs, one in the other, the outer is the inner's setting: iris to pupil."""
+    radii = geometry.radii(found.poses) / geometry.radii(found.poses[0])
+    offsets = np.hypot(*(found.poses[:, :2] - found.poses[0, :2]).T) / geometry.radii(
+        found.poses[0]
+    )
+    within = (radii > 0.15) & (radii + offsets < 0.85) & (found.kinds == found.kinds[0])
+    return (
+        found.take(np.flatnonzero(within))
+        if (found.evidence[within] > _CERTAIN)[:1].any()
+        else found
+    )
+
+
+def _in_box(scene: Scene, bounds: Bounds) -> Iterator[tuple[Pyramid, Doubles]]:
+    pyramid, starts = box_starts(scene, bounds)
+    if scene.num_channels > 1:
+        radii = np.linspace(0.1, 1.4, 14, dtype=np.float32)
+        samples = pyramid.unwrap(starts[:1], radii, COARSE.directions, COARSE.step)[0][0]
+        middle, rim = (
+            known_samples(samples[:, radii < 0.75]),
+            known_samples(samples[:, radii > 1.05]),
+        )
+        pyramid = pyramid.projected(discriminant(middle, rim)[None])
+    yield pyramid, starts
+
+
+def _in_frame(scene: Scene, bounds: Bounds) -> Iterator[tuple[Pyramid, Doubles]]:
+    """Bands of sizes from large to small, each along the image's main colour axes."""
+    smallest, largest = bounds.radii
+    side = bounds.frame_size
+    largest = max(min(largest, side / 2), smallest)
+    low = min(side / _FIRST_BAND, largest / 4)
+    while True:
+        low = max(low, smallest)
+        pyramid = Pyramid(scene, _window(scene, 4 * largest))
+        pyramid.prepare(COARSE.step * low)
+        for projection in _colour_axes(pyramid, low):
+            projected = pyramid.projected(projection)
+            poses, scores = scan.propose(
+                projected, (low, largest), ((1, -1),), _SCAN_ELONGATION, signed=False
+            )
+            scores += 0.1 * np.log(geometry.radii(poses))
+            scores += PRIOR_WEIGHT * bounds.log_likelihood(geometry.resized(poses, [1.3]))
+            yield projected, scan.best_distinct(poses, scores, _NUM_STARTS)
+        if low <= max(smallest, scan.RADIUS * min(scene.spacing)):
+            return
+        low, largest = low / 4, low
+
+
+def _window(scene: Scene, reach: float) -> Box:
+    if scene.point is None:
+        return scene.window()
+    row, col = map(round, scene.point)
+    down, across = (math.ceil(reach / step) + 2 for step in scene.spacing)
+    return clipped((row - down, col - across, row + down + 1, col + across + 1), scene.shape)
+
+
+def _colour_axes(pyramid: Pyramid, radius: float) -> Iterator[Floats | None]:
+    """The first principal axis, then the second: lighting can outweigh an object's hue."""
+    if pyramid.scene.num_channels == 1:
+        yield None
+        return
+    samples = known_samples(pyramid.level(int(pyramid.index(radius / scan.RADIUS))).planes)
+    for _ in range(2):
+        if not samples.size:
+            return
+        axis = principal_axis(samples)
+        yield axis.astype(np.float32)[None]
+        before, samples = samples.var(axis=1).sum(), samples - np.outer(axis, axis @ samples)
+        if samples.var(axis=1).sum() <= 1e-6 * before:
+            return

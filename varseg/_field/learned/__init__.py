@@ -1,0 +1,1 @@
+"""Ring profiles and detectors learned from examples."""

@@ -1,0 +1,69 @@
+"""The class scores that dual ascent starts from."""
+
+import numpy as np
+
+from varseg._core import similarity
+from varseg._core.ellipse import Ellipse
+from varseg._core.scene import Scene
+from varseg._core.similarity import TYPICAL_LOGIT, Polarity
+from varseg._core.types import Box, Floats
+from varseg._field.regions import around_point
+
+_FREE_BAND = 0.2  # How many radii either side of a guiding ellipse the image can overrule it.
+
+
+def from_image(scene: Scene, window: Box, polarity: Polarity) -> Floats | None:
+    """(1, m, n) logits by the paper's similarity terms, or None if the image shows no object."""
+    planes, known = scene.read(window)
+    point = _pixel_at(scene, window)
+    colour = scene.num_channels > 1
+    logits = similarity.object_logits(planes, known, polarity, point, mahalanobis=colour)
+    return None if logits is None else logits[None]
+
+
+def about_ellipse(scene: Scene, window: Box, ellipse: Ellipse) -> Floats:
+    """(1, m, n) logits from how the image differs on the two sides of a known ellipse.
+
+    Where the sides look alike, as about a ring, the logits fade to zero.
+    """
+    planes, known = scene.read(window)
+    radius = np.sqrt(ellipse.squared_radius(window))
+    near = np.abs(radius - 1) < 2 * _FREE_BAND
+    near = near if known is None else near & known
+    inside, outside = near & (radius < 1), near & (radius > 1)
+    logits = similarity.logits_between(planes, inside, outside, mahalanobis=len(planes) > 1)
+    if not (inside.any() and outside.any()):
+        return logits[None]
+    reliability = (logits[inside].mean() - logits[outside].mean()) / (2 * TYPICAL_LOGIT)
+    logits *= np.clip(2 * reliability, 0, 1) ** 2
+    return (logits if known is None else logits * known)[None]
+
+
+def guided(scores: Floats, window: Box, ellipse: Ellipse, classes: tuple[int, ...]) -> Floats:
+    """Leave the outline to the scores near an ellipse, and let the ellipse decide further off."""
+    depth = (1 - np.sqrt(ellipse.squared_radius(window))) / _FREE_BAND
+    if len(scores) > 1:
+        scores = scores - scores.max(axis=0)
+    limited = np.clip(scores, -TYPICAL_LOGIT, TYPICAL_LOGIT)
+    limited[list(classes)] += TYPICAL_LOGIT * np.clip(depth, -4, 4)
+    return limited
+
+
+def apply_prompts(scores: Floats, scene: Scene, window: Box, classes: tuple[int, ...]) -> None:
+    """In place: the object reaches neither past the box, nor to parts away from the point."""
+    if len(scores) == 1 and (point := _pixel_at(scene, window)) is not None:
+        scores[0] = around_point(scores[0], point)
+    if scene.box is not None:
+        top, left, bottom, right = np.maximum(np.subtract(scene.box, window[:2] * 2), 0)
+        beyond = np.ones(scores.shape[1:], bool)
+        beyond[top:bottom, left:right] = False
+        rival = scores[:, beyond].min(axis=0) if len(scores) > 1 else 0
+        for label in classes:
+            scores[label, beyond] = np.minimum(scores[label, beyond], rival - TYPICAL_LOGIT)
+
+
+def _pixel_at(scene: Scene, window: Box) -> tuple[int, int] | None:
+    if scene.point is None:
+        return None
+    row, col = np.clip(np.rint(scene.point), window[:2], np.subtract(window[2:], 1)) - window[:2]
+    return int(row), int(col)
