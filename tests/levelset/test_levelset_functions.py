@@ -104,7 +104,9 @@ def test_the_curvature_prior_raises_the_similarity_and_is_stable(priors):
     assert similarities[0] < min(similarities[1:])
 
 
-@both
+@pytest.mark.parametrize(
+    "segment", [METHODS[name] for name in ("learned", "likelihood_ratio", "exemplar")]
+)
 @pytest.mark.parametrize(
     "start",
     [

@@ -17,7 +17,7 @@ from varseg._levelset.views import Setting, draw_views
 
 _MAX_EXAMPLES = 60
 _RELIABLE_DICE = 0.88
-_ALLOWANCE_PER_ERROR = 5  # The worse the first look, the further off it may seem by chance.
+_MIN_ALLOWANCE, _ALLOWANCE_PER_GAIN = 1.2, 8  # The more position helps, the longer it is trusted.
 _STRUCTURE_ALLOWANCE = 0.4  # Of the least among the examples.
 
 
@@ -60,18 +60,15 @@ def learn_levelset(examples: list[Example], *, strong: bool) -> LevelSetModel:
     )
 
 
-def _max_displacement(anywhere: _Lesson, in_place: _Lesson) -> float:
+def _max_displacement(anywhere: _Lesson, in_place: _Lesson) -> float | None:
     """Position never counts if it is no help, always if it is needed, else where it holds."""
-    unplaced = float(np.mean(anywhere.weak_dice))
-    if unplaced >= np.mean(in_place.weak_dice):
-        return -1.0
-    if unplaced < _RELIABLE_DICE:
+    gain = float(np.mean(in_place.weak_dice) - np.mean(anywhere.weak_dice))
+    if gain <= 0:
+        return None
+    if np.mean(anywhere.weak_dice) < _RELIABLE_DICE:
         return 1.0
-    usual = [
-        displacement(placed.expected, free.stages[0])
-        for placed, free in zip(in_place.trials, anywhere.trials, strict=True)
-    ]
-    return float(np.mean(usual)) * (1 + _ALLOWANCE_PER_ERROR * (1 - unplaced))
+    usual = np.mean([displacement(trial.expected, trial.stages[-1]) for trial in in_place.trials])
+    return float(usual) * (_MIN_ALLOWANCE + _ALLOWANCE_PER_GAIN * gain)
 
 
 def _learn_frames(examples: list[Example], strong: bool) -> tuple[Framing, _Lesson, _Lesson]:
@@ -88,6 +85,7 @@ def _learn(setting: Setting, examples: list[Example], framing: Framing, strong: 
     lesson = _Lesson(expert, plain, expert.tuning.dice(plain, expert.photometry), [])
     if not strong:
         return lesson
+    trials = [replace(trial, stages=[*trial.stages]) for trial in trials]
     shapes = learn_shapes(expert, trials, rng)
-    strong_dice = shapes.tuning.dice(plain, expert.photometry)
+    strong_dice = shapes.tuning.dice(trials[: len(examples)], expert.photometry)
     return replace(lesson, expert=replace(expert, shapes=shapes), strong_dice=strong_dice)

@@ -16,8 +16,8 @@ class LevelSetModel(Model):
     anywhere: Expert
     in_place: Expert
     in_box: Expert
-    max_displacement: float
-    """Position counts in an image whose `displacement` is at most this."""
+    max_displacement: float | None
+    """Position counts in an image whose `displacement` is at most this; None is never."""
     min_structure: float
     """An image with less `Canvas.structure` holds no object, if noise could have as much."""
     min_share: float

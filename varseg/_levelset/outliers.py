@@ -26,10 +26,10 @@ def misplaced(views: list[View], held_out_dice: Array) -> Mask:
 
 
 def misshapen(views: list[View]) -> Mask:
-    """Which masks no other mask fits, at any pose."""
+    """Which masks no other mask fits, under any affine map."""
     masks, misfits = [view.truth for view in views], []
     for index, mask in enumerate(masks):
-        target = Target(mask, np.ones_like(mask), upright_bonus=0)
+        target = Target(mask, np.ones_like(mask), upright_bonus=0, strain_cost=0)
         others = (masks[index + 1 :] + masks[:index])[:_MAX_COMPARED]
         misfits.append(target.best_score - max((target.fit(m)[1] for m in others), default=0))
     return _stand_out(np.maximum(misfits, 0), _SHAPE_MARGIN)

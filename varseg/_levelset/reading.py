@@ -63,20 +63,21 @@ def read(canvas: Canvas, model: LevelSetModel, method: Method) -> Reading:
 
 
 def displacement(expected: Floats, log_odds: Floats) -> float:
-    """How far what looks like the object is from where the examples have it, from 0 to 1."""
+    """How far the object found is from where the examples have it, from 0 to 1."""
     return 1 - agreement(expected > expected.max() / 2, log_odds > 0)
 
 
 def _consult(model: LevelSetModel, description: Description) -> tuple[Expert, list[Floats]]:
-    """Position counts only if a first look, blind to it, finds the object in its usual place."""
+    """Position counts only if the object that it finds lies about where the examples have it."""
     canvas = description.canvas
-    expert = model.in_box if canvas.boxed else model.in_place
-    if not canvas.boxed and model.max_displacement < 1:
-        stages = model.anywhere.cascade.stages(description)
-        first = next(stages)
-        if displacement(expert.cascade.expected(canvas), first) > model.max_displacement:
-            return model.anywhere, [first, *stages]
-    return expert, list(expert.cascade.stages(description))
+    if canvas.boxed:
+        return model.in_box, model.in_box.cascade.stages(description)
+    if model.max_displacement is not None:
+        cascade = model.in_place.cascade
+        stages = cascade.stages(description)
+        if displacement(cascade.expected(canvas), stages[-1]) <= model.max_displacement:
+            return model.in_place, stages
+    return model.anywhere, model.anywhere.cascade.stages(description)
 
 
 def _by_densities(canvas: Canvas, expert: Expert, match: bool) -> Reading:

@@ -22,7 +22,7 @@ _ALTERNATIVES: tuple[dict[str, Any], ...] = (
     {"edge_share": 0.0},
 )
 _TRIAL_PIXELS = 10 * 128**2
-_MIN_GAIN = 0.001  # Less is chance.
+_MIN_GAIN = 0.001  # Beyond its standard error; less may be chance.
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +42,13 @@ class Tuning(Model):
         """Try the alternatives for one weight at a time, on held-out evidence."""
         trials = trials[: _TRIAL_PIXELS // trials[0].expected.size + 1]
         best = cls()
-        best_score = np.mean(best.dice(trials, photometry))
+        best_dice = best.dice(trials, photometry)
         for change in _ALTERNATIVES:
             other = replace(best, **change)
-            if (score := np.mean(other.dice(trials, photometry))) > best_score + _MIN_GAIN:
-                best, best_score = other, score
+            dice = other.dice(trials, photometry)
+            gains = np.subtract(dice, best_dice)
+            if gains.mean() > _MIN_GAIN + gains.std() / np.sqrt(len(gains)):
+                best, best_dice = other, dice
         return best
 
     def dice(self, trials: list[Trial], photometry: Photometry) -> list[float]:

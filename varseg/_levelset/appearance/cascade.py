@@ -1,6 +1,6 @@
 """A belief about the object, refined by forests that each see the last one's answer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,13 +34,13 @@ class Cascade(Model):
     def expected(self, canvas: Canvas) -> Floats:
         return _onto(canvas, self.position)
 
-    def stages(self, description: Description) -> Iterator[Floats]:
-        """Yield each forest's log-odds."""
-        belief = self.expected(description.canvas)
+    def stages(self, description: Description) -> list[Floats]:
+        """Each forest's log-odds."""
+        stages: list[Floats] = []
         for forest in self.forests:
-            log_odds = forest.log_odds(description.given(belief))
-            yield log_odds
-            belief = belief_from(log_odds)
+            belief = belief_from(stages[-1]) if stages else self.expected(description.canvas)
+            stages.append(forest.log_odds(description.given(belief)))
+        return stages
 
 
 @dataclass(frozen=True, eq=False)

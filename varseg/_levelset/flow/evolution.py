@@ -23,6 +23,7 @@ MAX_EVIDENCE = 4.0
 
 _TIME_STEP = 1 / MAX_EVIDENCE
 _START_STEPS = 60
+_OPEN_WIDTH = 3  # How far the flow may move the outline from the global minimum's.
 _MAX_BETA = 4 / _TIME_STEP  # Beyond this the explicit step may oscillate.
 
 
@@ -42,19 +43,20 @@ class Energy:
 def begin(
     energy: Energy, topology: Topology, point: Pair | None, given: Floats | None
 ) -> tuple[Energy, Floats]:
-    """The energy with stray parts and holes ruled out, and the level set to start from.
+    """The energy to descend and the level set to start from.
 
-    That is the `given` one if it meets the object, and otherwise the global minimum.
+    The global minimum, cut down to the object's parts, settles all but a strip along its outline,
+    so that no start stalls in clutter. It is also the start, unless a `given` one meets it.
     """
     relaxed = energy.relaxed()
     region = relaxed > 0.5
     support = energy.evidence if given is None else energy.evidence * np.where(given < 0, 1, 0.01)
     tidy = topology.impose(region, support, point)
-    verdict = np.where(tidy, np.float32(MAX_EVIDENCE), np.float32(-MAX_EVIDENCE))
-    energy = replace(energy, evidence=np.where(tidy == region, energy.evidence, verdict))
-    if given is not None and (given[tidy] < 0).any():
-        return energy, given
-    return energy, redistance(0.5 - filters.smooth(np.where(tidy == region, relaxed, tidy)))
+    best = redistance(0.5 - filters.smooth(np.where(tidy == region, relaxed, tidy)))
+    settled = np.abs(best) > _OPEN_WIDTH
+    verdict = np.copysign(np.float32(MAX_EVIDENCE), -best)
+    energy = replace(energy, evidence=np.where(settled, verdict, energy.evidence))
+    return energy, given if given is not None and (given[tidy] < 0).any() else best
 
 
 def evolve(

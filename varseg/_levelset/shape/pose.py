@@ -40,10 +40,13 @@ def moments(region: Floats) -> tuple[Doubles, float]:
 class Target:
     """A belief to which shapes are fitted. Beyond the frame, nothing counts for or against."""
 
-    def __init__(self, belief: Floats, known: Floats, upright_bonus: float) -> None:
+    def __init__(
+        self, belief: Floats, known: Floats, upright_bonus: float, strain_cost: float = _STRAIN_COST
+    ) -> None:
         self.belief, self.known = belief, known
         self.center, self.area = moments(belief)
         self.field = np.pad(filters.smooth((2 * belief - 1) * known), 1)
+        self.strain_cost = strain_cost
         self.upright_bonus = upright_bonus
         """Added to the score of the pose that starts neither turned nor mirrored."""
 
@@ -84,7 +87,7 @@ class Target:
             points,
             poses.astype(np.float32),
             f32(np.pi / self.area),
-            f32(_STRAIN_COST),
+            f32(self.strain_cost),
             scores,
         )
         return scores
