@@ -1,5 +1,6 @@
 """Scalar functions for kernels, written so that the loops around them vectorise."""
 
+from math import exp as exact_exp
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,12 @@ def _float_from_bits(typing_context: Any, bits: Any) -> Any:
 
 @helper
 def _exp_as_ratio(x: f32) -> tuple[f32, f32]:
-    """e^x as 2^n times a Pade approximant: to a relative 1e-5, with x held within +-40."""
+    """e^x as 2^n times a Pade approximant: to a relative 1e-5, with x held within +-40.
+
+    A float64 gets the library's slow and exact `exp`, as finite differences need.
+    """
+    if isinstance(x, np.float64):
+        return exact_exp(min(x, f32(700))), f32(1)
     power = min(max(x * f32(1.442695041), f32(-58)), f32(58))
     whole = np.rint(power)
     t = power - whole

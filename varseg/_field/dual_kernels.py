@@ -1,6 +1,7 @@
 """One step of the ellipse paper's Algorithm 1, fused over rows.
 
 A field is six numbers: a centre and a matrix A, for T = A (pixel - centre) scaled to unit length.
+The kernels work in the type of their arrays, float32 or float64.
 """
 
 import numpy as np
@@ -11,6 +12,11 @@ from varseg._core.types import Array, Floats
 
 REACH = 2
 """Half-width of the smoothing kernel k."""
+
+MIN_MASS = 1e-6
+"""A class with less than this has no moments."""
+
+FieldLine = tuple[f32, f32, f32, f32, f32]
 
 
 @kernel
@@ -27,52 +33,70 @@ def dual_step(
     settings: tuple[f32, f32, f32, f32, f32],
     first: int,
     stop: int,
+    as_logits: bool = False,
 ) -> None:
     """For rows first to stop, and each constrained class with its own q and T:
 
         q' = max(q - tau T . grad u, min_q)
         u' = softmax((scores - lambda k * (1 - 2 u) - div(q' T)) / eps)
 
-    A single plane of scores gets the sigmoid. `row_sums` receives `sum_row` of u'.
+    A single plane of scores gets the sigmoid. `row_sums` receives `sum_row` of u'. With
+    `as_logits`, the step ends before the division by eps, and leaves `row_sums` alone.
     """
     eps, smoothing, tau, min_q, moment_floor = settings
     classes, _, cols = u.shape
-    line, spare = np.empty(cols + 2 * REACH, np.float32), np.empty(cols, np.float32)
+    line, spare = np.empty(cols + 2 * REACH, u.dtype), np.empty(cols, u.dtype)
     # Per class, q T: its downward part on even and on odd rows, and its part across.
-    flux = np.zeros((classes, 3, cols + 1), np.float32)
+    flux = np.zeros((classes, 3, cols + 1), u.dtype)
     for row in range(max(first - 1, 0), stop):
         for k in range(len(constrained)):
             label = constrained[k]
             down, across = flux[label, row & 1, :cols], flux[label, 2, 1:]
-            _field_row(fields[k], row, down, across)
+            field_row(fields[k], row, down, across)
             if row < first:  # The row above the band is another thread's to write.
-                _ascend_row(u[label], row, q[k, row], tau, min_q, spare, down, across)
+                ascend_row(u[label], row, q[k, row], tau, min_q, spare, down, across)
             else:
-                _ascend_row(u[label], row, q[k, row], tau, min_q, new_q[k, row], down, across)
+                ascend_row(u[label], row, q[k, row], tau, min_q, new_q[k, row], down, across)
         if row < first:
             continue
         for label in range(classes):
-            _blur_down(u[label], row, taps[0], line)
-            _logit_row(scores[label], row, line, taps[1], smoothing, flux[label], new_u[label])
+            blur_down(u[label], row, taps[0], line)
+            given, logits = scores[label, row], new_u[label, row]
+            logit_row(given, smoothing, row, line, taps[1], smoothing, flux[label], logits)
+        if as_logits:
+            continue
         normalise_row(new_u, row, eps, line, spare)
         for k in range(len(constrained)):
             sum_row(new_u[constrained[k], row], moment_floor, fields[k, 1], row_sums[k, row])
 
 
 @helper
-def _field_row(field: Floats, row: int, down: Floats, across: Floats) -> None:
-    """One row of T. A loop of its own, as the square root would stall the next one."""
-    center, down_slope, across_slope = field[1], field[3], field[5]
-    down_base, across_base = field[2] * (f32(row) - field[0]), field[4] * (f32(row) - field[0])
-    for col in range(len(down)):
-        offset = f32(np.int32(col)) - center
-        dr, dc = down_base + down_slope * offset, across_base + across_slope * offset
-        unit = f32(1) / np.sqrt(dr * dr + dc * dc + f32(1e-12))
-        down[col], across[col] = dr * unit, dc * unit
+def field_along(field: Floats, row: int) -> FieldLine:
+    """What `field_at` needs for one row, held outside memory so that its loops vectorise."""
+    offset = f32(row) - field[0]
+    return field[1], field[2] * offset, field[3], field[4] * offset, field[5]
 
 
 @helper
-def _ascend_row(
+def field_at(line: FieldLine, col: int) -> tuple[f32, f32, f32]:
+    """The two parts of T at a pixel, and the factor that gave them unit length."""
+    center, down_base, down_slope, across_base, across_slope = line
+    offset = f32(np.int32(col)) - center
+    dr, dc = down_base + down_slope * offset, across_base + across_slope * offset
+    unit = f32(1) / np.sqrt(dr * dr + dc * dc + f32(1e-12))
+    return dr * unit, dc * unit, unit
+
+
+@helper
+def field_row(field: Floats, row: int, down: Floats, across: Floats) -> None:
+    """One row of T. A loop of its own, as the square root would stall the next one."""
+    line = field_along(field, row)
+    for col in range(len(down)):
+        down[col], across[col], _ = field_at(line, col)
+
+
+@helper
+def ascend_row(
     u: Floats,
     row: int,
     q: Floats,
@@ -98,7 +122,7 @@ def _ascend_row(
 
 
 @helper
-def _blur_down(u: Floats, row: int, taps: Floats, line: Floats) -> None:
+def blur_down(u: Floats, row: int, taps: Floats, line: Floats) -> None:
     """Blur across rows into the middle of `line`. Both borders mirror."""
     rows, cols = u.shape
     far_up, up = u[max(row - 2, 1 - row)], u[max(row - 1, 0)]
@@ -113,10 +137,17 @@ def _blur_down(u: Floats, row: int, taps: Floats, line: Floats) -> None:
 
 
 @helper
-def _logit_row(
-    plane: Floats, row: int, line: Floats, taps: Floats, smoothing: f32, flux: Floats, out: Floats
+def logit_row(
+    scores: Floats,
+    bias: f32,
+    row: int,
+    line: Floats,
+    taps: Floats,
+    smoothing: f32,
+    flux: Floats,
+    logits: Floats,
 ) -> None:
-    scores, logits = plane[row], out[row]
+    """One row of scores - bias + 2 lambda k * u - div(flux), given `blur_down` of u in `line`."""
     down, above, across = flux[row & 1], flux[1 - (row & 1)], flux[2]
     twice = smoothing + smoothing
     middle, near, far = twice * taps[0], twice * taps[1], twice * taps[2]
@@ -124,7 +155,7 @@ def _logit_row(
         blurred = middle * line[col + 2] + near * (line[col + 1] + line[col + 3])
         blurred += far * (line[col] + line[col + 4])
         divergence = down[col] - above[col] + across[col + 1] - across[col]
-        logits[col] = scores[col] - smoothing + blurred - divergence
+        logits[col] = scores[col] - bias + blurred - divergence
 
 
 @helper
@@ -170,7 +201,7 @@ def start(
     u: Floats, eps: f32, constrained: Array, fields: Floats, floor: f32, row_sums: Floats
 ) -> None:
     """Turn scores into u = softmax(scores / eps) in place, and fill `row_sums`."""
-    peak, total = np.empty(u.shape[2], np.float32), np.empty(u.shape[2], np.float32)
+    peak, total = np.empty(u.shape[2], u.dtype), np.empty(u.shape[2], u.dtype)
     for row in range(u.shape[1]):
         normalise_row(u, row, eps, peak, total)
         for k in range(len(constrained)):
@@ -183,24 +214,38 @@ def follow_moments(row_sums: Floats, tangential: bool, fields: Floats) -> None:
 
         T = (Srr dc - Src dr, Src dc - Scc dr)
 
-    Rows are added in order, so the result does not depend on how threads shared them. A class
-    with no mass keeps its field.
+    A class with no mass keeps its field.
     """
     for k in range(len(fields)):
-        mass = r = c = rr = rc = cc = 0.0
-        for row in range(row_sums.shape[1]):
-            weight, first = np.float64(row_sums[k, row, 0]), np.float64(row_sums[k, row, 1])
-            mass, r, rr = mass + weight, r + row * weight, rr + row * row * weight
-            c, rc, cc = c + first, rc + row * first, cc + row_sums[k, row, 2]
-        if mass < 1e-6:
+        mass, r, c, rr, rc, cc = moments(row_sums[k])
+        if mass < MIN_MASS:
             continue
-        r, c = r / mass, c / mass
         fields[k, 0], fields[k, 1] = r, fields[k, 1] + c
         if tangential:
-            rr, rc, cc = rr / mass - r * r, rc / mass - r * c, cc / mass - c * c
-            size = rr + cc + 1e-6
+            size = field_size(rr, cc)
             fields[k, 2], fields[k, 3] = -rc / size, rr / size
             fields[k, 4], fields[k, 5] = -cc / size, rc / size
+
+
+@helper
+def moments(row_sums: Floats) -> tuple[float, float, float, float, float, float]:
+    """The mass, the centroid (its column as `sum_row` measured it), and Srr, Src and Scc.
+
+    Rows are added in order, so the result does not depend on how threads shared them.
+    """
+    mass = r = c = rr = rc = cc = 0.0
+    for row in range(len(row_sums)):
+        weight, first = np.float64(row_sums[row, 0]), np.float64(row_sums[row, 1])
+        mass, r, rr = mass + weight, r + row * weight, rr + row * row * weight
+        c, rc, cc = c + first, rc + row * first, cc + row_sums[row, 2]
+    r, c = r / mass, c / mass
+    return mass, r, c, rr / mass - r * r, rc / mass - r * c, cc / mass - c * c
+
+
+@helper
+def field_size(rr: float, cc: float) -> float:
+    """What the moments are divided by, to keep a field's matrix near 1."""
+    return rr + cc + 1e-6
 
 
 @kernel
