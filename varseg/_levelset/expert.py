@@ -69,7 +69,7 @@ def learn_expert(
     photometry = Photometry.learn(plain)
     curvature = CurvaturePrior.learn([redistance(0.5 - filters.smooth(v.truth)) for v in plain])
     topology = Topology.learn([view.truth > 0.5 for view in plain])
-    tuning = Tuning.learn(trials, photometry)
+    tuning = Tuning().refined(trials, photometry)
     return Expert(setting, cascade, photometry, curvature, topology, tuning), trials
 
 
@@ -85,7 +85,7 @@ def learn_shapes(expert: Expert, trials: list[Trial], rng: np.random.Generator) 
 
     trials = trials[: max(_FUSION_TRIALS, len(plain))]
     fusion = add_stage(trials, thread_map(votes, trials), rng)
-    tuning = Tuning.learn(trials, expert.photometry)
+    tuning = expert.tuning.refined(trials, expert.photometry)
     masks = [exemplar.planes[0] for exemplar in exemplars]
     eigenshapes = Eigenshapes.learn(masks, _UPRIGHT_BONUS[expert.setting])
     return Shapes(exemplars, fusion, tuning, eigenshapes)

@@ -14,6 +14,7 @@ from varseg._levelset.canvas import Canvas
 from varseg._levelset.flow.evolution import MAX_EVIDENCE, Energy
 
 _ALTERNATIVES: tuple[dict[str, Any], ...] = (
+    {"num_averaged": 1},
     {"num_averaged": 2},
     {"num_averaged": 4},
     {"length_weight": 0.4},
@@ -25,7 +26,7 @@ _TRIAL_PIXELS = 10 * 128**2
 _MIN_GAIN = 0.001  # Beyond its standard error; less may be chance.
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Tuning(Model):
     num_averaged: int = 1
     """The evidence is the mean log-odds of at most this many of the last stages."""
@@ -37,14 +38,15 @@ class Tuning(Model):
         self.require(self.num_averaged >= 1 and self.length_weight > 0, "weight")
         self.require(0 <= self.edge_share <= 1, "edge_share")
 
-    @classmethod
-    def learn(cls, trials: list[Trial], photometry: Photometry) -> "Tuning":
+    def refined(self, trials: list[Trial], photometry: Photometry) -> "Tuning":
         """Try the alternatives for one weight at a time, on held-out evidence."""
         trials = trials[: _TRIAL_PIXELS // trials[0].expected.size + 1]
-        best = cls()
+        best = self
         best_dice = best.dice(trials, photometry)
         for change in _ALTERNATIVES:
             other = replace(best, **change)
+            if other == best:
+                continue
             dice = other.dice(trials, photometry)
             gains = np.subtract(dice, best_dice)
             if gains.mean() > _MIN_GAIN + gains.std() / np.sqrt(len(gains)):
