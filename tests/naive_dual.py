@@ -44,7 +44,7 @@ def divergence(down, across):
 
 
 def dual_ascent(
-    scores, steps, shape="ellipse", classes=(0,), eps=1.0, smoothing=1.0, tau=1.0, moment_floor=0.5
+    scores, steps, shape="ellipse", classes=(0,), eps=1.0, smoothing=1.0, tau=1.0, moment_floor=0.25
 ):
     """Probabilities for (I, M, N) scores; a single plane takes the sigmoid."""
 

@@ -28,7 +28,7 @@ Damage = Literal["bars", "lid", "bite", "neighbour"]
 
 
 def render(ellipse: Ellipse, shape: Shape) -> Floats:
-    """The share of each pixel that the ellipse covers, to first order in the outline's curvature."""
+    """The share of each pixel that the ellipse covers, taking its outline as locally straight."""
     cover = np.zeros(shape, np.float32)
     top, left, bottom, right = clipped(ellipse.bbox(1 + 2 / ellipse.semi_axes[1]), shape)
     squared = ellipse.squared_radius((top - 1, left - 1, bottom + 1, right + 1))
@@ -80,16 +80,16 @@ def occluded_fruit(size: int = 160, *, rng: Seed = 0) -> tuple[Floats, Mask]:
     """An RGB image of a red fruit behind green stems and a leaf, and the whole fruit's mask."""
     rng, shape = np.random.default_rng(rng), (size, size)
     fruit = Ellipse((0.53 * size, 0.5 * size), (0.34 * size, 0.28 * size), 1.3)
-    stalk = np.array([0.3, 0.47]) * size
+    stalk = np.array([0.36, 0.48]) * size
     image = np.array([0.2, 0.35, 0.15]) + 0.6 * ndi.gaussian_filter(
         rng.normal(size=(*shape, 1)), (size / 30, size / 30, 0)
     ) * (size / 160)
     shading = 1 - 0.25 * fruit.squared_radius((0, 0, *shape))[..., None]
     image += render(fruit, shape)[..., None] * (np.array([0.9, 0.2, 0.1]) * shading - image)
     for angle, length, width in (
-        (-1.0, 0.2, 0.03),
-        (0.2, 0.17, 0.035),
-        (1.2, 0.2, 0.025),
+        (-0.7, 0.19, 0.02),
+        (0.2, 0.17, 0.03),
+        (1.0, 0.2, 0.02),
         (3, 0.15, 0.03),
     ):
         row, col = stalk + 0.9 * length * size * np.array([np.cos(angle), np.sin(angle)])

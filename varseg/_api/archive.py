@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -50,7 +50,8 @@ def read(kind: type[Saved], path: Path) -> Saved:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
                 if _HEADER not in arrays:
                     raise ValueError("it was not written by `Priors.save`")
-                if sum(entry.file_size for entry in arrays.zip.infolist()) > MAX_BYTES:
+                entries = cast(zipfile.ZipFile, arrays.zip).infolist()
+                if sum(entry.file_size for entry in entries) > MAX_BYTES:
                     raise ValueError(f"it unpacks to over {MAX_BYTES >> 20} MiB")
                 header = json.loads(arrays[_HEADER].tobytes())
                 if header["version"] != VERSION:

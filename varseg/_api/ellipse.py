@@ -36,9 +36,9 @@ def ellipse_prior_segment(
     eps: float = 1.0,
     smoothing: float = 1.0,
     step_size: float | None = None,
-    moment_floor: float = 0.5,
+    moment_floor: float = 0.25,
     max_num_iter: int = 1000,
-    tol: float = 1e-4,
+    tol: float = 1e-3,
     iter_callback: Callback | None = None,
 ) -> EllipseResult:
     """Outline one elliptical object, hidden parts included.
@@ -96,7 +96,7 @@ def ellipse_prior_segment(
         faint probability drags the ellipse towards the frame's centre.
     max_num_iter : int
     tol : float
-        Stop when a step changes under this share of the object. 0 runs `max_num_iter` steps.
+        Stop when a step moves the outline by fewer pixels than this. 0 runs all steps.
     iter_callback : callable, optional
         Gets the result after each step, and stops the run by returning True.
 

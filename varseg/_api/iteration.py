@@ -30,7 +30,7 @@ class Iteration:
     tol: float
     iter_callback: Callback | None
     step_size: float | None = None
-    moment_floor: float = 0.5
+    moment_floor: float = 0.25
 
     def __post_init__(self) -> None:
         checks.positive(self.eps, "eps")
@@ -79,6 +79,8 @@ class Iteration:
         def wrap(u: Floats, num_iter: int, status: Status) -> EllipseResult:
             return region_result(u, evidence, classes, scene, window, status, num_iter)
 
-        callback = self.iter_callback
-        should_stop = callback and (lambda u, step: bool(callback(wrap(u.copy(), step, "stopped"))))
+        def ask_callback(u: Floats, step: int) -> bool:
+            return bool(self.iter_callback and self.iter_callback(wrap(u.copy(), step, "stopped")))
+
+        should_stop = ask_callback if self.iter_callback else None
         return wrap(*dual.solve(problem, self.max_num_iter, self.tol, should_stop))

@@ -30,7 +30,7 @@ def std_segment(
     eps: float = 1.0,
     smoothing: float = 1.0,
     max_num_iter: int = 1000,
-    tol: float = 1e-4,
+    tol: float = 1e-3,
     iter_callback: Callback | None = None,
 ) -> EllipseResult:
     """Segment by soft threshold dynamics: smooth outlines, of any shape.
@@ -83,7 +83,7 @@ def star_prior_segment(
     smoothing: float = 1.0,
     step_size: float | None = None,
     max_num_iter: int = 1000,
-    tol: float = 1e-4,
+    tol: float = 1e-3,
     iter_callback: Callback | None = None,
 ) -> EllipseResult:
     """Segment a star-shaped object: one whose whole outline can be seen from its centre.

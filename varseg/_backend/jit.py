@@ -28,7 +28,7 @@ def kernel(function: Function) -> Function:
     """Compile on first use, and keep the machine code on disk for later processes."""
     compiled: Any = numba.njit(**_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # No folder is writable: compile in each process.
-        compiled._cache = _Cache(function)
+        compiled._cache = _Cache(function)  # type: ignore[no-untyped-call]
     return cast(Function, compiled)
 
 
@@ -37,7 +37,11 @@ def helper(function: Function) -> Function:
 
     It may neither allocate nor return an array, and in return counts no references to its views.
     """
-    options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True, "_nrt": False}
+    options: dict[str, Any] = _OPTIONS | {
+        "no_cpython_wrapper": True,
+        "forceinline": True,
+        "_nrt": False,
+    }
     return cast(Function, numba.njit(**options)(function))
 
 
@@ -47,7 +51,8 @@ class _Cache(FunctionCache):
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         sources = b"".join(path.read_bytes() for path in sorted(_source_files(self._py_func)))
         checked: Any = vars(numba.config)["BOUNDSCHECK"]
-        return super()._index_key(sig, codegen), hashlib.sha256(sources).hexdigest(), checked
+        key = super()._index_key(sig, codegen)  # type: ignore[no-untyped-call]
+        return key, hashlib.sha256(sources).hexdigest(), checked
 
 
 def _source_files(function: Callable[..., Any]) -> set[Path]:

@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, ParamSpec, Protocol, TypeVar, overload
+from typing import Any, ParamSpec, Protocol, TypeVar, cast, overload
 
 import numpy as np
 
@@ -93,4 +93,4 @@ def batched(segment: Callable[Parameters, Answer]) -> Batched[Parameters, Answer
     )
     parameters = [*signature.parameters.values(), keyword]
     vars(segment_batch)["__signature__"] = signature.replace(parameters=parameters)
-    return segment_batch
+    return cast("Batched[Parameters, Answer]", segment_batch)

@@ -31,6 +31,7 @@ def numeric(value: ArrayLike | None, name: str) -> Array:
 def image(value: ArrayLike | None, channel_axis: int | None, name: str = "image") -> Array:
     """An (M, N, channels) view of one image."""
     array = numeric(value, name)
+    shape = array.shape
     if channel_axis is not None:
         if array.ndim != 3:
             raise ValueError(
@@ -51,7 +52,7 @@ def image(value: ArrayLike | None, channel_axis: int | None, name: str = "image"
     rows, cols, channels = array.shape
     if min(rows, cols) < MIN_SIDE or channels == 0:
         raise ValueError(
-            f"`{name}` is too small: its shape is {np.shape(value)}, and at least "  # type: ignore[arg-type]
+            f"`{name}` is too small: its shape is {shape}, and at least "
             f"{MIN_SIDE} x {MIN_SIDE} pixels are needed."
         )
     if array.size > MAX_PIXELS:
@@ -82,10 +83,10 @@ def box(value: ArrayLike, shape: tuple[int, ...]) -> Box:
     top, left, bottom, right = numbers(value, "box", "(min_row, min_col, max_row, max_col)", 4)
     if bottom <= top or right <= left:
         raise ValueError(
-            f"`box` {value} is empty or inverted. Give (min_row, min_col, max_row, max_col)."
+            f"`box` {value!r} is empty or inverted. Give (min_row, min_col, max_row, max_col)."
         )
     if min(bottom, shape[0]) - max(top, 0) < 2 or min(right, shape[1]) - max(left, 0) < 2:
-        raise ValueError(f"`box` {value} covers under 2 x 2 pixels of an image of shape {shape}.")
+        raise ValueError(f"`box` {value!r} covers under 2 x 2 pixels of an image of shape {shape}.")
     rows, cols = shape
     return (
         math.floor(max(top, -rows)),
@@ -102,7 +103,7 @@ def point(value: ArrayLike, shape: tuple[int, ...], within: Box | None = None) -
         (within or (0, 0, *shape), f"`box` {within}"),
     ):
         if not (top - 0.5 <= row <= bottom - 0.5 and left - 0.5 <= col <= right - 0.5):
-            raise ValueError(f"`point` {value} lies outside {place}. Give (row, col).")
+            raise ValueError(f"`point` {value!r} lies outside {place}. Give (row, col).")
     return float(row), float(col)
 
 
@@ -112,9 +113,9 @@ def spacing(value: ArrayLike | None) -> Pair:
     given = numeric(value, "spacing")
     row, col = numbers(given.repeat(2) if given.ndim == 0 else given, "spacing", "(row, col)", 2)
     if min(row, col) <= 0:
-        raise ValueError(f"`spacing` must be positive, not {value}.")
+        raise ValueError(f"`spacing` must be positive, not {value!r}.")
     if max(row, col) > 100 * min(row, col):
-        raise ValueError(f"The two values of `spacing` {value} differ over a hundredfold.")
+        raise ValueError(f"The two values of `spacing` {value!r} differ over a hundredfold.")
     return float(row), float(col)
 
 

@@ -140,7 +140,7 @@ class Ellipse:
         """A model of (row, col) points, as `skimage.measure.find_contours` gives them."""
         from skimage.measure import EllipseModel
 
-        return EllipseModel(self.center, self.semi_axes, self.orientation)
+        return EllipseModel(self.center, self.semi_axes, self.orientation)  # type: ignore[call-arg]
 
     def to_opencv(self) -> tuple[Pair, Pair, float]:
         """The rotated rectangle ((x, y), (width, height), degrees) that `cv2.ellipse` draws."""

@@ -86,7 +86,7 @@ def _object_labels(
     present = values[inside]
     if structure == "nested":
         order = np.unique(present).tolist() if wanted is None else wanted
-        found: Array = sum((depth + 1) * (values == label) for depth, label in enumerate(order))
+        found: Array = np.select([values == label for label in order], range(1, len(order) + 1))
         return found
     if structure == "instances":
         found = np.zeros(shape, np.int32)

@@ -11,7 +11,7 @@ from varseg._core.scene import Scene
 from varseg._core.types import Array, Box, Floats, Mask
 
 Kind = Literal["auto", "logits", "probability", "mask"]
-KINDS = ("auto", "logits", "probability", "mask")
+KINDS: tuple[Kind, ...] = ("auto", "logits", "probability", "mask")
 
 MASK_LOGIT = 2.0
 """A mask is trusted this far, which still lets a shape prior overrule it."""

@@ -44,10 +44,10 @@ class Grid:
         return first[0], first[1], last[0], last[1]
 
     def to_image(self, points: Array | Pair) -> Doubles:
-        return np.asarray(points, float) * self.step + self.origin
+        return np.asarray(np.multiply(points, self.step) + self.origin, float)
 
     def from_image(self, points: Array | Pair) -> Doubles:
-        return (np.asarray(points, float) - self.origin) / self.step
+        return np.asarray(np.subtract(points, self.origin) / self.step, float)
 
     def coverage(self, shape: tuple[int, int]) -> Floats:
         """The share of each grid pixel that lies in a frame of this shape."""

@@ -1,6 +1,7 @@
 """One image with all that the caller said about it, checked but not yet read."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -39,8 +40,8 @@ class Scene:
         shape = pixels.shape[:2]
         bounds = None if box is None else checks.box(box, shape)
         known = None if mask is None else checks.mask(mask, shape)
-        if np.ma.is_masked(image):
-            shown = ~checks.image(np.ma.getmaskarray(image), channel_axis).any(axis=-1)
+        if isinstance(image, np.ma.MaskedArray):
+            shown: Any = ~checks.image(np.ma.getmaskarray(image), channel_axis).any(axis=-1)
             known = shown if known is None else known & shown
         inside = None if point is None else checks.point(point, shape, bounds)
         return cls(pixels, known, checks.spacing(spacing), bounds, inside)
@@ -95,7 +96,8 @@ class Scene:
         pixels = self.pixels[slices(window)]
         known = None if self.mask is None else self.mask[slices(window)]
         if pixels.dtype.kind == "f" and not (finite := np.isfinite(pixels)).all():
-            known = finite.all(axis=-1) if known is None else known & finite.all(axis=-1)
+            valid: Any = finite.all(axis=-1)
+            known = valid if known is None else known & valid
         if known is not None and known.all():
             known = None
         with np.errstate(over="ignore", invalid="ignore"):
@@ -115,7 +117,7 @@ def _typical(pixels: Array, known: Mask | None) -> Array:
     sample = pixels[known] if known is not None else pixels[:: 1 + len(pixels) // 8]
     sample = sample.reshape(-1, pixels.shape[-1])
     sample = sample[:: 1 + len(sample) // 61]
-    middle = np.sort(sample, axis=0)[len(sample) // 2] if len(sample) else sample.sum(axis=0)
+    middle: Array = np.sort(sample, axis=0)[len(sample) // 2] if len(sample) else sample.sum(axis=0)
     return middle.astype(np.float32 if pixels.dtype == np.float32 else np.float64)
 
 

@@ -87,7 +87,8 @@ def logits_between(planes: Floats, inside: Mask, outside: Mask, *, mahalanobis: 
     logits = foreground - background
     low, high = (np.median(np.abs(_sample(logits[None], region))) for region in (outside, inside))
     logits /= np.where(logits > 0, high, low).astype(np.float32) + np.float32(1e-6)
-    return np.float32(TYPICAL_LOGIT) * np.clip(logits, -1, 1)
+    scaled: Floats = np.float32(TYPICAL_LOGIT) * np.clip(logits, -1, 1)
+    return scaled
 
 
 def principal_axis(samples: Array) -> Doubles:

@@ -1,5 +1,6 @@
 """Dual ascent: soft threshold dynamics, with contours that follow a field."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +13,7 @@ from varseg._core.types import Floats, Pair, Status
 from varseg._field import dual_kernels
 
 _KERNEL_WIDTH = 5.0
+_MIN_PERIMETER = 300  # A small object settles early, and further steps only erode it.
 _CHECK_EVERY = 10
 _Q_WEIGHT = 0.02  # On a pixel grid the constraint is never met exactly, so q always creeps.
 _MIN_BAND_PIXELS = 100_000  # Below this, waking a thread costs more than it saves.
@@ -48,14 +50,14 @@ class Iterate:
     last_q: Floats
 
     def change(self, problem: Problem) -> float:
-        """How much the step moved, relative to the object's area.
+        """About how many pixels the step moved the outline.
 
         It counts q as well, since against strong scores q builds up long before u gives way.
         """
         in_u = dual_kernels.total_change(self.u, self.last_u) / min(len(self.u), 2)
         in_q = dual_kernels.total_change(self.q, self.last_q) / problem.step_size
         area = sum(float(self.u[label].sum()) for label in problem.classes)
-        return max(in_u, _Q_WEIGHT * in_q) / max(area, 1)
+        return max(in_u, _Q_WEIGHT * in_q) / max(math.sqrt(4 * math.pi * area), _MIN_PERIMETER)
 
 
 def solve(
@@ -107,7 +109,7 @@ def ascend(problem: Problem) -> Iterator[Iterate]:
 
 
 def _smoothing_taps(spacing: Pair) -> Floats:
-    """Half of the Gaussian for each axis, narrowed on the coarser one to equal physical variance."""
+    """Half of the Gaussian per axis, narrowed on the coarser axis to equal physical variance."""
     gaussian = np.exp(-0.5 * (np.arange(dual_kernels.REACH + 1) / _KERNEL_WIDTH) ** 2)
     taps = np.outer((min(spacing) / np.array(spacing)) ** 2, gaussian / (2 * gaussian.sum() - 1))
     taps[:, 0] = 1 - 2 * taps[:, 1:].sum(axis=1)

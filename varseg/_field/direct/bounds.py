@@ -65,7 +65,7 @@ class Bounds:
             box=box[:0] if scene.box is None else box,
             walls=walls,
             frame=frame,
-            point=np.empty(0) if scene.point is None else scene.point * spacing,
+            point=np.empty(0) if scene.point is None else spacing * scene.point,
             radii=(float(smallest), float(largest)),
             max_elongation=limits.max_elongation or 10.0,
         )

@@ -36,7 +36,7 @@ class Finding:
         if logits is None:
             logits = (1 - RINGS) / f32(max(self.doubt, _FINEST_DOUBT / ellipse.semi_axes[1]))
         # Past this ring the probability is under 1e-4, and is left at zero.
-        last = min(np.searchsorted(-logits, 9), len(RINGS) - 1)
+        last = min(int(np.searchsorted(-logits, 9)), len(RINGS) - 1)
         window = clipped(ellipse.bbox(float(RINGS[last])), scene.shape)
         probability = ellipse.squared_radius(window)
         mask = probability <= 1

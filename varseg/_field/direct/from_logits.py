@@ -1,5 +1,7 @@
 """Finding an ellipse in a network's output."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +15,9 @@ from varseg._field.direct.pyramid import Pyramid
 from varseg._field.direct.rays import directions
 from varseg._field.direct.unaided import find_unaided
 
-_SIZE_REWARD = 0.25  # Scores have already said what is object, so more of it is better.
+_SATURATION = 0.4  # Of the typical logit.
+_MAIN_SHARE = 0.3
+_SIZE_REWARD = 0.3  # Scores have already said what is object, so more of it is better.
 _DIRECTIONS = directions(64)
 
 
@@ -21,32 +25,46 @@ def find_in_logits(
     logits: Floats, known: Mask | None, window: Box, scene: Scene, limits: Limits
 ) -> Finding | None:
     """`logits` and `known` cover a `window` of the scene."""
-    highest, lowest = logits.max(), logits.min()
-    if not lowest < 0 < highest:
+    if not logits.min() < 0 < logits.max():
         return None
-    # Clipped alike on both sides, the scores have their edge where they cross zero.
-    sample = logits[::3, ::3]
-    sides = np.append(sample[sample > 0], highest), np.append(-sample[sample < 0], -lowest)
-    limit = min(side.mean() for side in sides)
     corner = np.array(window[:2])
     cropped = Scene(
-        np.clip(logits, -limit, limit)[..., None],
+        logits[..., None],
         known,
         scene.spacing,
         scene.box and tuple((scene.box - np.tile(corner, 2)).tolist()),
         scene.point and tuple((scene.point - corner).tolist()),
     )
-    finding = find_unaided(cropped, "bright", limits, _SIZE_REWARD)
-    if finding is None:
-        return None
+    # Clipped alike on both sides, the scores have their edge where they cross zero.
+    sample = logits[::3, ::3]
+    sides = (
+        np.append(sample[sample > 0], logits.max()),
+        np.append(-sample[sample < 0], -logits.min()),
+    )
+    limit = _SATURATION * min(side.mean() for side in sides)
+    saturated = replace(cropped, pixels=np.clip(cropped.pixels, -limit, limit))
+    for attempt in _main_object_first(limits, int(np.count_nonzero(logits > 0)), scene):
+        finding = find_unaided(saturated, "bright", attempt, _SIZE_REWARD)
+        if finding and (means := _ring_means(cropped, finding))[RINGS < 1].mean() > 0:
+            ellipse = finding.ellipse.transformed((1.0, 1.0), window[:2])
+            return replace(finding, ellipse=ellipse, ring_logits=_falling(means))
+    return None
+
+
+def _main_object_first(limits: Limits, num_positive: int, scene: Scene) -> Iterator[Limits]:
+    """A flawless speck must not beat a damaged object that holds most of the positive scores."""
+    radius = math.sqrt(_MAIN_SHARE * num_positive * math.prod(scene.spacing) / math.pi)
+    if scene.point is None and (limits.min_radius or 0) < radius < (limits.max_radius or math.inf):
+        yield replace(limits, min_radius=radius)
+    yield limits
+
+
+def _ring_means(scene: Scene, finding: Finding) -> Floats:
     pose = geometry.from_ellipse(finding.ellipse, scene.spacing)[None]
-    pyramid = Pyramid(replace(cropped, pixels=logits[..., None]), cropped.window(), centred=False)
-    rings = pyramid.around(pose, 1.5).unwrap(pose, RINGS, _DIRECTIONS, 0.015)[0][0, 0]
-    means = np.nansum(rings, axis=1) / np.maximum(np.isfinite(rings).sum(axis=1), 1)
-    if means[RINGS < 1].mean() <= 0:
-        return None
-    ellipse = finding.ellipse.transformed((1.0, 1.0), window[:2])
-    return replace(finding, ellipse=ellipse, ring_logits=_falling(means))
+    pyramid = Pyramid(scene, scene.window(), centred=False).around(pose, 1.5)
+    rings = pyramid.unwrap(pose, RINGS, _DIRECTIONS, 0.02)[0][0, 0]
+    means: Floats = np.nansum(rings, axis=1) / np.maximum(np.isfinite(rings).sum(axis=1), 1)
+    return means
 
 
 def _falling(means: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """Batches of candidate ellipses, as rows (row, col, a, b, d) in physical units.
 
-The outline is centre + [[a, b], [b, d]] (cos t, sin t). Unlike axes and an angle, these five numbers
+The outline is centre + [[a, b], [b, d]] (cos t, sin t). Unlike axes and an angle, these numbers
 stay well defined at a circle, and can be averaged.
 """
 
@@ -31,7 +31,8 @@ def to_ellipse(pose: Doubles, spacing: Pair) -> Ellipse:
 
 def radii(poses: Doubles) -> Doubles:
     """Of the circles of equal area."""
-    return np.sqrt(poses[..., 2] * poses[..., 4] - poses[..., 3] ** 2)
+    radius: Doubles = np.sqrt(poses[..., 2] * poses[..., 4] - poses[..., 3] ** 2)
+    return radius
 
 
 def resized(poses: Doubles, factors: Sequence[float]) -> Doubles:
@@ -46,7 +47,7 @@ def half_extents(poses: Doubles) -> Doubles:
 
 
 def radii_in(pose: Doubles, poses: Doubles, rings: Array, directions: Array) -> Doubles:
-    """For each of (poses, rings, directions), that point's distance from `pose`'s centre in radii."""
+    """For (poses, rings, directions), its distance from `pose`'s centre in radii."""
     to_unit = np.linalg.inv(pose[_MATRIX])
     centers = (poses[:, :2] - pose[:2]) @ to_unit
     spokes = to_unit @ poses[:, _MATRIX] @ directions

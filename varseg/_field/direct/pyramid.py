@@ -55,7 +55,8 @@ class Pyramid:
 
     def index(self, pixel_sizes: Array | float) -> Array:
         ratio = np.maximum(pixel_sizes / min(self.scene.spacing), 1)
-        return np.rint(2 * np.log2(ratio)).astype(int)
+        indices: Array = np.rint(2 * np.log2(ratio)).astype(int)
+        return indices
 
     def pixel_size(self, index: int) -> float:
         return min(self.scene.spacing) * math.sqrt(2.0**index)

@@ -18,7 +18,9 @@ NUM_FEATURES = 4
 MOST_SEEN = 0.85
 """Evidence is scaled up for unknown pixels only this far, lest slivers in a corner win."""
 
+_RECLIPS = 5
 _LEVEL_LIMIT = f32(2.5)
+_GLINT, _GLINT_SHARE, _HALO = f32(6), 0.25, 2
 _KNEE = f32(0.55)  # The slope, in spreads per two steps, that counts as half an edge.
 
 
@@ -73,7 +75,7 @@ def _center_and_spread(values: Floats) -> tuple[f32, f32]:
     """Mean and mean absolute deviation, reclipped so that glints and hot pixels set neither."""
     low, high = f32(-np.inf), f32(np.inf)
     center = spread = f32(0)
-    for _ in range(5):
+    for _ in range(_RECLIPS):
         total, count, deviation = f32(0), f32(1e-9), f32(0)
         for i in range(len(values)):
             known = values[i] == values[i]
@@ -101,9 +103,11 @@ def _describe(samples: Floats, knees: Floats, aspect: f32) -> tuple[Floats, Floa
     flat, out = samples.reshape(count, planes, size), features.reshape(count, planes, -1, size)
     spreads, seen = np.empty((count, planes), np.float32), np.empty((count, rings), np.float32)
     z, turned = np.empty(size + 2 * rays, np.float32), np.empty(size, np.float32)
+    wild = np.empty(rays, np.float32)
     for index in range(count):
         for plane in range(planes):
             center, spreads[index, plane] = _center_and_spread(flat[index, plane])
+            _hide_glints(samples[index, plane], center, spreads[index, plane], wild)
             _standardise(flat[index, plane], center, spreads[index, plane], rays, z, turned)
             _saturate(z, turned, rays, knees[index], aspect, out[index, plane])
         for ring in range(rings):
@@ -112,6 +116,34 @@ def _describe(samples: Floats, knees: Floats, aspect: f32) -> tuple[Floats, Floa
                 known += np.int32(not np.isnan(samples[index, 0, ring, t]))
             seen[index, ring] = known / rays
     return features, spreads, seen
+
+
+@helper
+def _hide_glints(samples: Floats, center: f32, spread: f32, peaks: Floats) -> None:
+    """Mark as unknown what is wildly bright or dark on a few rays. On many, it is a thin ring."""
+    rings, rays = samples.shape
+    for t in range(rays):
+        peaks[t] = 0
+    for ring in range(rings):
+        for t in range(rays):
+            size = abs(samples[ring, t] - center)
+            peaks[t] = size if size > peaks[t] else peaks[t]
+    limit, count = _GLINT * spread, 0
+    for t in range(rays):
+        count += peaks[t] > limit
+    if not 0 < count < _GLINT_SHARE * rays:
+        return
+    for t in range(rays):
+        if peaks[t] > limit:
+            for ring in range(rings):
+                if abs(samples[ring, t] - center) > limit:
+                    samples[ring, t] = np.inf
+            # The halo next to a glint would pass for an edge.
+            for ring in range(rings):
+                if samples[ring, t] == np.inf:
+                    for near in range(max(ring - _HALO, 0), min(ring + _HALO + 1, rings)):
+                        if near <= ring or samples[near, t] != np.inf:
+                            samples[near, t] = np.nan
 
 
 @helper
@@ -151,7 +183,7 @@ def _saturate(z: Floats, turned: Floats, rays: int, knee: f32, aspect: f32, out:
 
 @kernel
 def ring_summary(features: Floats, seen: Floats) -> Floats:
-    """Per pose and ring, the mean of each feature, then how far each plane's level strays from it."""
+    """Per pose and ring, each feature's mean, then each plane's mean deviation in level."""
     count, num_features, rings, rays = features.shape
     planes = num_features // NUM_FEATURES
     summary = np.empty((count, num_features + planes, rings), np.float32)

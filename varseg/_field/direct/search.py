@@ -22,6 +22,7 @@ PRIOR_WEIGHT = 0.03
 
 _TEMPERATURE = 0.05
 _NEAR = 0.35  # Radii apart, within which candidates are versions of one answer.
+_EXACT = 0.6
 _SHAPE_PULL = 0.0025
 _CONFINEMENT_COST = 3.0
 _OTHER_SIZES = 0.7, 1.4, 1.9
@@ -116,7 +117,8 @@ class Search:
         whole, contrast = self.profile.judge_whole(pyramid, poses, kinds)
         prior = self.bounds.log_likelihood(poses)
         prior += self.expectation.log_density(poses, self.bounds.frame)
-        scores = support + whole + PRIOR_WEIGHT * prior
+        # Arcs that fit exactly outweigh a rough fit all round.
+        scores = support + np.maximum(support - _EXACT, 0) + whole + PRIOR_WEIGHT * prior
         if any(self.salience):
             scores += np.dot(self.salience, np.log([geometry.radii(poses), contrast + 1e-35]))
         order = np.argsort(-scores, kind="stable")[: np.isfinite(scores).sum()]

@@ -12,7 +12,7 @@ from varseg._field.direct import poses as geometry
 from varseg._field.direct import scan
 from varseg._field.direct.bounds import Bounds, Limits
 from varseg._field.direct.colour import discriminant, known_samples
-from varseg._field.direct.confidence import conclude, stands_out
+from varseg._field.direct.confidence import BUILT_IN, conclude, stands_out
 from varseg._field.direct.expectation import Expectation
 from varseg._field.direct.finding import Finding
 from varseg._field.direct.polish import polish
@@ -22,8 +22,6 @@ from varseg._field.direct.search import PRIOR_WEIGHT, Candidates, Search, box_st
 
 CONTRAST_REWARD = 0.05
 EXPECTATION = Expectation(stretch_spread=0.09)
-EVEN_EVIDENCE = 0.6
-"""Of a built-in profile: results with this much are right about as often as wrong."""
 
 _SIZE_REWARD = 0.05
 _CERTAIN = 0.8
@@ -46,7 +44,9 @@ def find_unaided(
         found = search.run(pyramid, starts)
         if not len(found.poses) or found.evidence[0] < (_PRESENT_IN_BOX if boxed else _PRESENT):
             continue
-        if (best is None or found.scores[0] > best[0].scores[0]) and stands_out(pyramid, found):
+        if (best is None or found.scores[0] > best[0].scores[0]) and stands_out(
+            pyramid, found, BUILT_IN
+        ):
             best = found, pyramid
         if best and best[0].evidence[0] > _CERTAIN and scene.point is None:
             break
@@ -57,7 +57,7 @@ def find_unaided(
         found = _innermost(found)
     kind = KINDS[polarity][found.kinds[0]]
     pose = bounds.confine(polish(pyramid, found.consensus(), kind)[None])[0]
-    return conclude(found, pose, pyramid, EVEN_EVIDENCE, kind)
+    return conclude(found, pose, pyramid, BUILT_IN, kind)
 
 
 def _innermost(found: Candidates) -> Candidates:

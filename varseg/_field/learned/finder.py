@@ -10,16 +10,13 @@ from varseg._core.types import Doubles
 from varseg._field.direct import poses as geometry
 from varseg._field.direct import scan
 from varseg._field.direct.bounds import Bounds, Limits
-from varseg._field.direct.confidence import conclude, stands_out
+from varseg._field.direct.confidence import LEARNED, conclude, stands_out
 from varseg._field.direct.finding import Finding
 from varseg._field.direct.polish import polish
 from varseg._field.direct.profile import COARSE
 from varseg._field.direct.pyramid import Pyramid
 from varseg._field.direct.search import PRIOR_WEIGHT, Candidates, Search, box_starts
 from varseg._field.learned.model import Detector, EllipseModel
-
-EVEN_EVIDENCE = 0.25
-"""Of a learned profile: results with this much are right about as often as wrong."""
 
 _NUM_STARTS = 32
 _SIZE_RANGE = 2.2  # In spreads either side of the typical size.
@@ -30,7 +27,7 @@ _RESCALED = 1.4
 
 
 def find_learned(scene: Scene, model: EllipseModel, limits: Limits) -> Finding | None:
-    """Look where and at what size the examples suggest, and in a rescaled frame at that scale too."""
+    """Look in the box, or where the examples suggest; in a rescaled frame, at its scale too."""
     bounds, expectation = Bounds.of(scene, limits), model.expectation
     if scene.box is not None:
         pyramid, starts = box_starts(scene, bounds)
@@ -61,12 +58,12 @@ def find_learned(scene: Scene, model: EllipseModel, limits: Limits) -> Finding |
 def finish(
     found: Candidates, pyramid: Pyramid, model: EllipseModel, bounds: Bounds
 ) -> Finding | None:
-    if not stands_out(pyramid, found):
+    if not stands_out(pyramid, found, LEARNED):
         return None
     pose = found.consensus()
     if model.sharp_kind is not None:
         pose = bounds.confine(polish(pyramid, pose, model.sharp_kind)[None])[0]
-    return conclude(found, pose, pyramid, EVEN_EVIDENCE)
+    return conclude(found, pose, pyramid, LEARNED)
 
 
 def scan_frame(pyramid: Pyramid, detector: Detector, search: Search, count: int) -> Doubles:

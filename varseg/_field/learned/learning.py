@@ -15,7 +15,7 @@ from varseg._field.learned.model import EllipseModel, Nesting
 from varseg._field.learned.training import Lesson, spread_about, train
 
 _MAX_FOLDS = 5
-_COVERED = 99.0  # Percent of an outer mask.
+_COVERED = 99.8  # Percent of an outer mask.
 _USUAL_LOG_RATIO_SPREAD, _USUAL_OFFSET_SPREAD = 0.15, 0.06
 
 
@@ -45,7 +45,8 @@ def learn_ellipses(examples: list[Example]) -> tuple[EllipseModel, ...]:
 def _covering(mask: Mask) -> Ellipse:
     """An outer mask may be only what shows of an ellipse, as of an iris between its lids."""
     ellipse = Ellipse.from_mask(mask)
-    reach = np.sqrt(np.percentile(ellipse.squared_radius((0, 0, *mask.shape))[mask], _COVERED))
+    rows, cols = mask.shape
+    reach = np.sqrt(np.percentile(ellipse.squared_radius((0, 0, rows, cols))[mask], _COVERED))
     major, minor = max(reach, 1) * np.array(ellipse.semi_axes)
     return replace(ellipse, semi_axes=(major, minor))
 

@@ -137,7 +137,7 @@ def _edge_filter(lessons: list[Lesson], rays: Rays, rng: np.random.Generator) ->
 def _with_ring_score(
     model: EllipseModel, lessons: list[Lesson], rng: np.random.Generator
 ) -> Profile:
-    """Learn to tell the object from near misses, and from what a search by edges mistakes for it."""
+    """Learn to tell the object from near misses, and from what a search by edges takes for it."""
     summaries, targets = [], []
     anywhere = model.expectation.anywhere()
     for lesson in lessons:

@@ -1,0 +1,182 @@
+"""Ellipses inside one another."""
+
+import math
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+
+import numpy as np
+
+from varseg._core.ellipse import Ellipse
+from varseg._core.results import EllipseResult, Result
+from varseg._core.scene import Scene
+from varseg._core.types import Array, Box, Doubles, Floats, Mask
+from varseg._field.direct import poses as geometry
+from varseg._field.direct.bounds import Bounds, Limits
+from varseg._field.direct.confidence import LEARNED, conclude
+from varseg._field.direct.finding import Finding
+from varseg._field.direct.from_logits import find_in_logits
+from varseg._field.direct.profile import FINE
+from varseg._field.direct.pyramid import Pyramid
+from varseg._field.direct.rays import directions
+from varseg._field.direct.search import Search
+from varseg._field.learned.finder import find_learned
+from varseg._field.learned.model import EllipseModel, Nesting
+
+_DIRECTIONS = directions(128)
+_ONE = np.ones(1)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class NestedResult(Result):
+    """A `Result` for the outermost ellipse, with those inside it.
+
+    Attributes
+    ----------
+    levels : tuple of EllipseResult
+        From the outermost inwards. `status` is "not_found" only if the outermost is missing;
+        `confidence` is the least of all levels.
+    labels : (M, N) uint8 array
+        How many of the ellipses hold each pixel.
+    """
+
+    levels: tuple[EllipseResult, ...] = field(repr=False)
+    labels: Array = field(repr=False)
+
+    @classmethod
+    def of(cls, levels: list[EllipseResult]) -> "NestedResult":
+        labels = levels[0].mask.astype(np.uint8)
+        for depth, (outer, inner) in enumerate(pairwise(levels), 1):
+            levels[depth] = inner = replace(inner, mask=inner.mask & outer.mask)
+            labels += inner.mask
+        return cls(
+            mask=levels[0].mask,
+            status=levels[0].status,
+            confidence=min(level.confidence for level in levels),
+            num_iter=max(level.num_iter for level in levels),
+            measurements=levels[0].measurements,
+            levels=tuple(levels),
+            labels=labels,
+        )
+
+    @property
+    def ellipses(self) -> tuple[Ellipse | None, ...]:
+        """In pixels, from the outermost inwards."""
+        return tuple(level.ellipse for level in self.levels)
+
+    @property
+    def ratios(self) -> tuple[dict[str, float], ...]:
+        """Each inner ellipse's "vertical" and "horizontal" diameter and "area" over its outer's."""
+        ratios = []
+        for outer, inner in pairwise(self.ellipses):
+            values = [math.nan] * 3
+            if outer is not None and inner is not None:
+                values = [*np.divide(inner.extent, outer.extent).tolist(), inner.area / outer.area]
+            ratios.append(dict(zip(("vertical", "horizontal", "area"), values, strict=True)))
+        return tuple(ratios)
+
+    @property
+    def vertical_ratio(self) -> float:
+        """The second ellipse's height over the first's, such as the cup-to-disc ratio."""
+        return self.ratios[0]["vertical"]
+
+
+def depth_logits(scores: Floats) -> Floats:
+    """From scores of the background and of each layer inwards, the logits of each whole ellipse."""
+    within = np.logaddexp.accumulate(scores[:0:-1])[::-1]
+    logits: Floats = within - np.logaddexp.accumulate(scores[:-1])
+    return logits
+
+
+def nested_in_logits(
+    logits: Floats, known: Mask | None, window: Box, scene: Scene
+) -> list[Finding]:
+    """Each ellipse is sought only inside the last. The list ends at the first that is missing."""
+    findings: list[Finding] = []
+    for plane in logits:
+        if findings:
+            beyond = findings[-1].ellipse.squared_radius(window) > 1
+            plane = np.where(beyond, -np.abs(plane), plane)
+            scene = replace(scene, box=None, point=None)
+        finding = find_in_logits(plane, known, window, scene, Limits())
+        if finding is None:
+            break
+        findings.append(finding)
+    return _contained(findings)
+
+
+def nested_by_models(scene: Scene, models: tuple[EllipseModel, ...]) -> list[Finding]:
+    """Each level that can be found alone proposes the others, and the most confident set wins."""
+    best, best_confidence = [], -math.inf
+    for anchor, model in enumerate(models if scene.box is None else models[:1]):
+        finding = find_learned(
+            scene if anchor == 0 else replace(scene, point=None), model, Limits()
+        )
+        if finding is None:
+            continue
+        chain = [finding]
+        for depth in range(anchor - 1, -1, -1):
+            chain[:0] = _beside(scene, chain[0], models[depth], models[depth + 1].nesting, -1)
+        for depth in range(anchor + 1, len(models)):
+            inner = _beside(
+                replace(scene, point=None), chain[-1], models[depth], models[depth].nesting, 1
+            )
+            chain += inner
+        confidence = sum(found.confidence for found in chain)
+        if len(chain) == len(models) and confidence > best_confidence:
+            best, best_confidence = chain, confidence
+    return _contained(best)
+
+
+def _beside(
+    scene: Scene, known: Finding, model: EllipseModel, nesting: Nesting | None, inwards: int
+) -> list[Finding]:
+    """Search for the next ellipse in (+1) or out (-1), where a known one leads to expect it."""
+    assert nesting is not None
+    pose = geometry.from_ellipse(known.ellipse, scene.spacing)
+    radius = float(geometry.radii(pose))
+    expected = radius * math.exp(inwards * nesting.log_ratio)
+    limits = Limits(max_radius=0.95 * radius) if inwards > 0 else Limits(min_radius=1.05 * radius)
+    bounds = Bounds.of(replace(scene, box=None), limits)
+    sides, offset = bounds.frame[1] - bounds.frame[0], nesting.offset_spread * max(radius, expected)
+    expectation = replace(
+        model.expectation,
+        log_radius=math.log(expected),
+        log_radius_spread=nesting.log_ratio_spread,
+        place=tuple(((pose[:2] - bounds.frame[0]) / sides).tolist()),
+        place_spread=offset / bounds.frame_size,
+    )
+    shifts = offset * np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)])
+    circles = np.column_stack([pose[:2] + shifts, np.tile([expected, 0, expected], (5, 1))])
+    starts = geometry.resized(
+        circles, np.exp(nesting.log_ratio_spread * np.array([-1.2, 0, 1.2])).tolist()
+    )
+    pyramid = Pyramid(scene, scene.window(), model.projection).around(starts, 2.2)
+    pyramid.prepare(FINE.step * geometry.radii(starts).min())
+    found = Search(model.profile, expectation, bounds).run(pyramid, starts)
+    if not len(found.poses):
+        return []
+    return [conclude(found, found.consensus(), pyramid, LEARNED)]
+
+
+def _contained(findings: list[Finding]) -> list[Finding]:
+    """Shrink each ellipse that pokes out of its outer one, keeping its far side in place."""
+    for depth in range(1, len(findings)):
+        outer, inner = (
+            geometry.from_ellipse(f.ellipse, (1, 1)) for f in findings[depth - 1 : depth + 1]
+        )
+        if (tucked := _tucked_in(inner, outer)) is not inner:
+            findings[depth] = replace(findings[depth], ellipse=geometry.to_ellipse(tucked, (1, 1)))
+    return findings
+
+
+def _tucked_in(inner: Doubles, outer: Doubles) -> Doubles:
+    for _ in range(100):
+        reach = geometry.radii_in(outer, inner[None], _ONE, _DIRECTIONS).ravel()
+        if reach.max() < 0.999:
+            break
+        point = inner[:2] + inner[[[2, 3], [3, 4]]] @ _DIRECTIONS[:, reach.argmax()]
+        step = min((reach.max() - 0.995) / 2, 0.2)
+        shift = step * (outer[:2] - point)
+        shrink = max(1 - np.hypot(*shift) / geometry.radii(inner), 0.8)
+        inner = np.concatenate([inner[:2] + shift, shrink * inner[2:]])
+    return inner
