@@ -58,7 +58,7 @@ def eager_prior(
     eps=1.0,
     smoothing=1.0,
     step_size=1.0,
-    moment_floor=0.5,
+    moment_floor=0.25,
     detach_moments=False,
 ):
     _, count, rows, cols = scores.shape

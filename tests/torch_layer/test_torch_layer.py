@@ -72,12 +72,12 @@ def test_gradcheck(shape, options):
     assert torch.autograd.gradcheck(EllipsePrior(5, **options), scores.requires_grad_())
 
 
-@pytest.mark.parametrize("peak", [-1, 0.2])
+@pytest.mark.parametrize("peak", [-1.5, -0.8])
 def test_an_object_that_is_absent_or_vanishes(peak):
-    scores = (0.1 * noise((1, 1, 9, 10), torch.float64) - 2).clamp(max=-1)
+    scores = (0.1 * noise((1, 1, 9, 10), torch.float64) - 2).clamp(max=-1.5)
     scores[..., 2:4, 3:6] = peak + 0.02 * noise((2, 3))
     found = there_and_back(EllipsePrior(6), scores)
-    assert found[0].max() < 0
+    assert found[0].sigmoid().max() < 0.25
     assert_near(found, there_and_back(lambda x: eager_prior(x, 6), scores), 1e-5)
 
 

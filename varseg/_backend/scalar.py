@@ -12,7 +12,7 @@ from varseg._backend.jit import helper
 f32 = np.float32
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def _float_from_bits(typing_context: Any, bits: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.bitcast(arguments[0], context.get_value_type(types.float32))
@@ -27,12 +27,13 @@ def _exp_as_ratio(x: f32) -> tuple[f32, f32]:
     A float64 gets the library's slow and exact `exp`, as finite differences need.
     """
     if isinstance(x, np.float64):
-        return exact_exp(min(x, f32(700))), f32(1)
+        return exact_exp(min(x, f32(700))), f32(1)  # type: ignore[arg-type, return-value]
     power = min(max(x * f32(1.442695041), f32(-58)), f32(58))
     whole = np.rint(power)
     t = power - whole
     even, odd = t * t + f32(24.97642777), t * f32(8.65617025)
-    scale: f32 = _float_from_bits(np.int32((np.int32(whole) + 127) << 23))
+    bits = np.int32((np.int32(whole) + 127) << 23)
+    scale: f32 = _float_from_bits(bits)  # type: ignore[call-arg]
     return scale * (even + odd), even - odd
 
 

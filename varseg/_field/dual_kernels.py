@@ -257,5 +257,5 @@ def total_change(new: Floats, old: Floats) -> float:
             change = f32(0)
             for col in range(new.shape[2]):
                 change += abs(new[label, row, col] - old[label, row, col])
-            total += change
+            total += np.float64(change)
     return total
