@@ -4,38 +4,18 @@ With --data, the folder holds images/NAME.png, and their labels as masks/NAME.pn
 """
 
 import argparse
-import time
-import tracemalloc
 from functools import partial
 from pathlib import Path
 
-import imageio.v3 as iio
 import numpy as np
+from harness import evenly_split, label_images, peak_bytes, timed
+from peers import watershed
 from scipy import ndimage as ndi
-from skimage import color, feature, filters, segmentation
 
 import varseg
 from varseg._field.instances.scores import instance_f1, panoptic_quality
 
 PIXELS_PER_OBJECT = 8192**2 / 50_000
-
-
-def watershed(image):
-    """Otsu's threshold, parted at the peaks of the distance transform."""
-    values = color.rgb2gray(image) if image.ndim == 3 else image.astype(float)
-    low, high = np.percentile(values, [0.5, 99.5])
-    smooth = filters.gaussian(np.clip((values - low) / max(high - low, 1e-12), 0, 1), 1)
-    mask = smooth > filters.threshold_otsu(smooth)
-    mask = ndi.binary_fill_holes(~mask if mask.mean() > 0.5 else mask)
-    depth = ndi.gaussian_filter(ndi.distance_transform_edt(mask), 1)
-    pieces, count = ndi.label(mask)
-    radius = np.median(ndi.maximum(depth, pieces, np.arange(1, count + 1)))
-    peaks = feature.peak_local_max(
-        depth, max(3, round(radius)), labels=pieces, exclude_border=False
-    )
-    seeds = np.zeros(mask.shape, int)
-    seeds[tuple(peaks.T)] = np.arange(1, len(peaks) + 1)
-    return segmentation.watershed(-depth, seeds, mask=mask)
 
 
 def ellipses(image, priors=None):
@@ -47,8 +27,7 @@ def load(folder):
     if folder is None:
         kinds = [{}, {"count": 120}, {"noise": 0.2}, {"radius": 5, "count": 200}, {"radius": 22}]
         return [varseg.synthetic.ellipse_field(**kinds[seed % 5], rng=seed) for seed in range(20)]
-    paths = sorted((folder / "images").iterdir())
-    return [(iio.imread(path), iio.imread(folder / "masks" / f"{path.stem}.png")) for path in paths]
+    return label_images(folder)
 
 
 def among_debris(seed):
@@ -60,17 +39,12 @@ def among_debris(seed):
 
 def measure(segment, cases):
     """Mean F1 and panoptic quality, median seconds, and median peak bytes per pixel."""
-    rows = []
-    for image, truth in cases:
-        tracemalloc.start()  # This first call also compiles.
-        segment(image)
-        peak = tracemalloc.get_traced_memory()[1] / truth.size
-        tracemalloc.stop()
-        start = time.perf_counter()
-        labels = segment(image)
-        seconds = time.perf_counter() - start
-        rows.append((instance_f1(labels, truth), panoptic_quality(labels, truth), seconds, peak))
-    return *np.mean(rows, axis=0)[:2], *np.median(rows, axis=0)[2:]
+    images, truths = zip(*cases, strict=True)
+    labels, seconds = timed(segment, images)
+    scores = (
+        np.mean(list(map(score, labels, truths))) for score in (instance_f1, panoptic_quality)
+    )
+    return *scores, seconds, np.median([peak_bytes(segment, i) / t.size for i, t in cases])
 
 
 def report(name, f1, quality, seconds, peak):
@@ -90,12 +64,11 @@ def compare_priors(cases, shots=5):
         group = [case for case in cases if case[0].ndim == ndim]
         if len(group) <= shots:
             continue
-        chosen = np.linspace(0, len(group) - 1, shots).round().astype(int)
-        images, masks = zip(*(group[index] for index in chosen), strict=True)
+        examples, others = evenly_split(group, shots)
+        images, masks = zip(*examples, strict=True)
         priors = varseg.learn_priors(
             images, masks, structure="instances", channel_axis=-1 if ndim == 3 else None
         )
-        others = [case for index, case in enumerate(group) if index not in chosen]
         report(f"{len(others)} {name}, no examples", *measure(ellipses, others))
         learned = partial(ellipses, priors=priors)
         report(f"{len(others)} {name}, {shots} examples", *measure(learned, others))

@@ -8,10 +8,10 @@ import argparse
 import warnings
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import imageio.v3 as iio
 import numpy as np
+from harness import Case, auc, boxes_around, evenly_split, labelled_images
 from scipy import ndimage as ndi
 from skimage import transform
 
@@ -19,7 +19,6 @@ import varseg
 
 SIDE = 128
 CLUTTER = {"light": {}, "heavy": {"num_bars": 2, "bar_width": 0.05, "noise": 0.5}}
-SLACKS = (0, 0.05), (0, 0.4), (0.3, 0.5)  # Boxes take turns at tight, ordinary and very loose.
 METHODS = {
     "weak": varseg.weak_shape_levelset,
     "pca": partial(varseg.strong_shape_levelset, model="pca"),
@@ -32,20 +31,6 @@ VARIANTS = {
     for term in ("learned", "likelihood_ratio", "bhattacharyya")
     for weight in (0, 4)
 }
-
-
-class Case(NamedTuple):
-    image: np.ndarray
-    truth: np.ndarray
-
-    @property
-    def channel_axis(self):
-        return -1 if self.image.ndim == 3 else None
-
-
-def labelled_images(folder):
-    paths = sorted((folder / "images").iterdir())
-    return [Case(iio.imread(p), iio.imread(folder / "masks" / f"{p.stem}.png") > 0) for p in paths]
 
 
 def framed(path):
@@ -66,13 +51,6 @@ def turned(truth, rng):
     return transform.rotate(truth.astype(float), rng.uniform(0, 360)) > 0.5
 
 
-def box_around(truth, slack, rng):
-    pixels = np.argwhere(truth)
-    first, stop = pixels.min(axis=0), pixels.max(axis=0) + 1
-    before, after = rng.uniform(*slack, (2, 2)) * (stop - first)
-    return np.r_[np.maximum(first - before, 0), np.minimum(stop + after, truth.shape)].round()
-
-
 def bad_example(case, args, rng):
     """For real images, a misplaced mask; for silhouettes, a disc of the same area."""
     if args.data:
@@ -83,24 +61,16 @@ def bad_example(case, args, rng):
 
 
 def split(args, rng):
-    """Evenly spaced cases to learn from, and the rest to test on."""
     if args.data:
         cases = labelled_images(args.data)
     else:
         bears = (varseg.synthetic.silhouette(rng=seed) for seed in range(30))
         truths = map(framed, args.shapes) if args.shapes else bears
         cases = [in_clutter(truth, args.clutter, rng) for truth in truths]
-    chosen = np.linspace(0, len(cases) - 1, max(args.examples)).round().astype(int)
-    test = [case for index, case in enumerate(cases) if index not in chosen]
+    train, test = evenly_split(cases, max(args.examples))
     if args.turn:
         test = [in_clutter(turned(case.truth, rng), args.clutter, rng) for case in test]
-    return [cases[index] for index in chosen], test
-
-
-def separation(confidences, scores):
-    """The AUC with which confidence tells the worst fifth of results from the rest."""
-    worst = scores <= np.quantile(scores, 0.2)
-    return np.mean(np.sign(confidences[~worst, None] - confidences[worst])) / 2 + 0.5
+    return train, test
 
 
 def report(label, train, test, boxes, methods):
@@ -119,8 +89,8 @@ def report(label, train, test, boxes, methods):
             np.array([metric(r.mask, case.truth) for r, case in zip(results, test, strict=True)])
             for metric in (varseg.metrics.dice, varseg.metrics.area_overlap)
         )
-        auc = separation(np.array([result.confidence for result in results]), dice)
-        print(f"  {name:30} Dice {dice.mean():.4f}  overlap {overlap.mean():.4f}  AUC {auc:.2f}")
+        rank = auc([result.confidence for result in results], dice > np.quantile(dice, 0.2))
+        print(f"  {name:30} Dice {dice.mean():.4f}  overlap {overlap.mean():.4f}  AUC {rank:.2f}")
 
 
 def main():
@@ -141,10 +111,7 @@ def main():
 
     rng = np.random.default_rng(args.seed)
     train, test = split(args, rng)
-    boxes = [
-        box_around(case.truth, SLACKS[index % 3], rng) if args.box else None
-        for index, case in enumerate(test)
-    ]
+    boxes = boxes_around(test, rng) if args.box else [None] * len(test)
     methods = VARIANTS if args.variants else METHODS
     for count in args.examples:
         report(f"{count} examples", train[:count], test, boxes, methods)

@@ -54,7 +54,7 @@ def learn_priors(
     Returns
     -------
     Priors
-        Its `scores` say what accuracy to expect.
+        Its `scores` estimate the accuracy on new images.
 
     Warns
     -----

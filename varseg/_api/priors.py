@@ -50,7 +50,7 @@ class Priors(Model):
     def scores(self) -> dict[str, float]:
         """By method, the mean Dice on each example when learning from the others.
 
-        It says what to expect on new images, and is empty for a single example.
+        It is a guide to new images, optimistic for the level sets, and empty for one example.
         """
         scores = {} if self.levelset is None else self.levelset.scores
         if self.ellipses and self.ellipses[0].score is not None:

@@ -1,4 +1,4 @@
-"""Checks of single arguments. Each returns the argument in its working form, or says what is wrong."""
+"""Checks of single arguments. Each returns its argument in working form, or says what is wrong."""
 
 import math
 from collections.abc import Collection

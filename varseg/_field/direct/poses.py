@@ -38,7 +38,8 @@ def radii(poses: Doubles) -> Doubles:
 def resized(poses: Doubles, factors: Sequence[float]) -> Doubles:
     """Every pose at each of these sizes, about its own centre."""
     scales = np.array([(1, 1, factor, factor, factor) for factor in factors])
-    return (scales[:, None] * poses).reshape(-1, 5)
+    every: Doubles = scales[:, None] * poses
+    return every.reshape(-1, 5)
 
 
 def half_extents(poses: Doubles) -> Doubles:

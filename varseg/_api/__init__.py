@@ -1,0 +1,1 @@
+"""Public functions: each checks its input, calls a driver and wraps the result."""
