@@ -134,8 +134,11 @@ def variants(sam, cases, epochs):
         shape = shape_loss(logits, target)
         return torch.lerp(shape, cross_entropy(logits, target), CROSS_ENTROPY_SHARE)
 
-    def through_layer(logits, target):
-        return cross_entropy(prior(logits), target)
+    def through(layer):
+        return lambda logits, target: cross_entropy(layer(logits), target)
+
+    def after_layer(logits):
+        return threshold(prior(logits))
 
     tune = partial(fine_tune, sam, cases, epochs=epochs)
     for name, model in ("SAM", sam), ("Fine-tuned", tune(cross_entropy)):
@@ -143,7 +146,8 @@ def variants(sam, cases, epochs):
         yield f"{name}, then dual", model, partial(tidy, method="dual", max_num_iter=100)
         yield f"{name}, then direct", model, tidy
     yield "Fine-tuned with the loss", tune(with_shape_loss), threshold
-    yield "Fine-tuned with the layer", tune(through_layer), lambda logits: threshold(prior(logits))
+    yield "Fine-tuned with the layer", tune(through(prior)), after_layer
+    yield "The same, detached", tune(through(EllipsePrior(detach_moments=True))), after_layer
 
 
 def parse(arguments):

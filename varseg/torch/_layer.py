@@ -31,11 +31,11 @@ class EllipsePrior(torch.nn.Module):
     step_size : float, optional
         Of the dual variable, the paper's tau. The default is `eps`; more than that oscillates.
     moment_floor : float
-        Only probability above this shapes the ellipse. The paper has 0, which is the safer choice
-        for training from random weights.
+        Only probability above this shapes the ellipse. The paper has 0.
     detach_moments : bool
         Treat each step's ellipse as a constant in the backward pass. The exact gradient can
-        explode while the predicted object covers only a few dozen pixels; this one is tame.
+        explode while the predicted object covers only a few dozen pixels; this one is tame, and
+        is the safer choice for training.
 
     References
     ----------
@@ -46,7 +46,7 @@ class EllipsePrior(torch.nn.Module):
     --------
     >>> import torch
     >>> from varseg.torch import EllipsePrior
-    >>> network = torch.nn.Sequential(torch.nn.Conv2d(3, 1, 1), EllipsePrior(moment_floor=0))
+    >>> network = torch.nn.Sequential(torch.nn.Conv2d(3, 1, 1), EllipsePrior(num_iter=20))
     >>> logits = network(torch.rand(2, 3, 32, 48))
     >>> logits.sigmoid().mean().backward()
     >>> logits.shape, network[0].weight.grad.shape
