@@ -44,11 +44,11 @@ def test_unwrap_interpolates_along_rays(rng):
 
 
 def naive_features(samples, knee, aspect):
-    clipped = samples
+    few = clipped = samples[:, :: rays._THINNING]
     for _ in range(rays._RECLIPS):
         center = np.nanmean(clipped)
         spread = np.nanmean(np.abs(clipped - center))
-        clipped = np.clip(samples, center - 2 * spread, center + 2 * spread)
+        clipped = np.clip(few, center - 2 * spread, center + 2 * spread)
     z = np.clip((samples - center) / spread, -2.5, 2.5)
     padded = np.pad(z, ((1, 1), (0, 0)), "edge")
     along = np.nan_to_num(padded[2:] - padded[:-2])

@@ -14,7 +14,7 @@ from torch._subclasses import FakeTensorMode  # noqa: E402
 from torch.nn.functional import binary_cross_entropy_with_logits  # noqa: E402
 
 import varseg  # noqa: E402
-from varseg.torch import EllipsePrior, _operator, _unrolled  # noqa: E402
+from varseg.torch import EllipsePrior, _operator  # noqa: E402
 
 CASES = {
     "sigmoid": ((2, 1, 13, 37), {}),
@@ -131,7 +131,7 @@ def test_threads_do_not_change_the_result(monkeypatch, batch):
     monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 1)
     expected = there_and_back(prior, scores)
     monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 3)
-    monkeypatch.setattr(_unrolled, "_MIN_BAND_PIXELS", 1)
+    monkeypatch.setattr("varseg._field.dual._MIN_BAND_PIXELS", 1)
     with ThreadPoolExecutor(2) as callers:
         for found in callers.map(there_and_back, [prior] * 2, [scores] * 2):
             assert_near(found, expected)

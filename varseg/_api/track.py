@@ -80,7 +80,7 @@ def _follow(
     limits: Limits,
     **prompts: Any,
 ) -> Iterator[EllipseResult]:
-    tracker = None
+    tracker, shape = None, None
     for index, frame in enumerate(frames):
         try:
             subject = checked_subject(frame, priors, polarity, "auto", None, **prompts)
@@ -89,6 +89,15 @@ def _follow(
         scene = subject.learned_scene if isinstance(subject, LearnedSubject) else subject.scene
         if tracker is None:
             unit = scene.spacing[0] / subject.scene.spacing[0]
-            tracker = Tracker(priors.ellipses[0] if priors else None, polarity, limits.scaled(unit))
+            tracker, shape = (
+                Tracker(
+                    scene, priors.ellipses[0] if priors else None, polarity, limits.scaled(unit)
+                ),
+                scene.pixels.shape,
+            )
+        if scene.pixels.shape != shape:
+            raise ValueError(
+                f"Frame {index}: Its size or its channels differ from those of frame 0."
+            )
         finding = tracker.update(scene)
         yield finding.result(subject.scene) if finding else EllipseResult.not_found(scene.shape)

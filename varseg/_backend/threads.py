@@ -3,6 +3,7 @@
 import functools
 import os
 import threading
+import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
@@ -42,3 +43,17 @@ def in_bands(function: Callable[[int, int], None], rows: int, count: int) -> Non
     function(edges[-2], rows)
     for other in others:
         other.result()
+
+
+def together(work: Callable[[], bool], count: int) -> None:
+    """Have up to `count` threads each call `work`, which shares out tickets, until it is True."""
+
+    def persist() -> None:
+        while not work():
+            time.sleep(1e-4)
+
+    others = [_pool(os.getpid()).submit(persist) for _ in range(count - 1)]
+    persist()
+    for other in others:
+        if not other.cancel():
+            other.result()

@@ -2,13 +2,11 @@
 
 import numpy as np
 
-from varseg._backend.jit import kernel
+from varseg._backend.jit import helper, kernel
 from varseg._backend.scalar import f32
 from varseg._core.types import Array, Floats
 
 _SPLINE = (np.array([1, 4, 6, 4, 1]) / 16).astype(np.float32)
-_SLOPE = np.array([-0.5, 0, 0.5], np.float32)
-_SAME = np.ones(1, np.float32)
 
 LAWS: dict[str, Array] = {
     "L": _SPLINE,
@@ -29,7 +27,9 @@ def correlate(plane: Floats, down: Floats, across: Floats, stride: int = 1) -> F
 
 def smooth(plane: Floats, stride: int = 1) -> Floats:
     """A cubic B-spline, which is close to a Gaussian of width `stride`."""
-    return correlate(plane, _SPLINE, _SPLINE, stride)
+    smoothed = np.empty(plane.shape, np.float32)
+    _smooth(np.ascontiguousarray(plane, np.float32), stride, smoothed)
+    return smoothed
 
 
 def octaves(plane: Floats, count: int) -> list[Floats]:
@@ -52,7 +52,9 @@ def gaussian_taps(sigma: float) -> Floats:
 
 def slopes(plane: Floats, stride: int = 1) -> tuple[Floats, Floats]:
     """Central differences down and across, per `stride` pixels."""
-    return correlate(plane, _SLOPE, _SAME, stride), correlate(plane, _SAME, _SLOPE, stride)
+    down, across = np.empty((2, *plane.shape), np.float32)
+    _slopes(np.ascontiguousarray(plane, np.float32), stride, down, across)
+    return down, across
 
 
 def laws_response(plane: Floats, pair: str) -> Floats:
@@ -114,6 +116,46 @@ def _correlate(
             shifted, tap = line[stride * k :], across[k]
             for col in range(cols):
                 target[col] += tap * shifted[col]
+
+
+@kernel
+def _smooth(plane: Floats, stride: int, out: Floats) -> None:
+    """`_correlate` with the taps (1, 4, 6, 4, 1) / 16, unrolled since most time goes here."""
+    rows, cols = plane.shape
+    line = np.empty(cols + 4 * stride, np.float32)
+    middle = line[2 * stride :]
+    for row in range(rows):
+        above, below = plane[max(row - stride, 0)], plane[min(row + stride, rows - 1)]
+        top, bottom = plane[max(row - 2 * stride, 0)], plane[min(row + 2 * stride, rows - 1)]
+        _spline(top, above, plane[row], below, bottom, middle[:cols])
+        left, right = middle[0], middle[cols - 1]
+        for col in range(2 * stride):
+            line[col], middle[cols + col] = left, right
+        _spline(line, line[stride:], middle, middle[stride:], middle[2 * stride :], out[row])
+
+
+@helper
+def _spline(a: Floats, b: Floats, c: Floats, d: Floats, e: Floats, out: Floats) -> None:
+    for i in range(len(out)):
+        out[i] = f32(1 / 16) * (a[i] + e[i]) + f32(4 / 16) * (b[i] + d[i]) + f32(6 / 16) * c[i]
+
+
+@kernel
+def _slopes(plane: Floats, stride: int, down: Floats, across: Floats) -> None:
+    rows, cols = plane.shape
+    for row in range(rows):
+        above, below = plane[max(row - stride, 0)], plane[min(row + stride, rows - 1)]
+        here, dr, dc = plane[row], down[row], across[row]
+        for col in range(cols):
+            dr[col] = f32(0.5) * (below[col] - above[col])
+        ahead, inner = here[2 * stride :], dc[stride:]
+        for col in range(cols - 2 * stride):
+            inner[col] = f32(0.5) * (ahead[col] - here[col])
+        for near in range(min(stride, cols)):
+            for col in (near, cols - 1 - near):
+                dc[col] = f32(0.5) * (
+                    here[min(col + stride, cols - 1)] - here[max(col - stride, 0)]
+                )
 
 
 @kernel

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from varseg._backend.jit import kernel
+from varseg._backend.jit import helper, kernel
 from varseg._core.types import Array, Box, Doubles, Floats, Pair
+
+_GROUP = 4
 
 
 @dataclass(frozen=True)
@@ -67,15 +69,14 @@ class Grid:
     def resample(self, block: Array, corner: Pair = (0, 0)) -> Floats:
         """Average a C-ordered (m, n, channels) block at `corner` onto (channels, *shape)."""
         planes = np.empty((block.shape[2], *self.shape), np.float32)
-        _apply_taps(block.reshape(len(block), -1), *self._taps(block.shape[:2], corner), planes)
+        _resample(block.reshape(len(block), -1), *self._placed(corner), planes)
         return planes
 
     def resample_planes(self, planes: Floats) -> Floats:
         """Average C-ordered (channels, m, n) planes onto (channels, *shape)."""
-        taps = self._taps(planes.shape[1:], (0, 0))
         result = np.empty((len(planes), *self.shape), np.float32)
         for index, plane in enumerate(planes):
-            _apply_taps(plane, *taps, result[index : index + 1])
+            _resample(plane, *self._placed((0, 0)), result[index : index + 1])
         return result
 
     def restore(self, plane: Floats, window: Box) -> Floats:
@@ -85,59 +86,80 @@ class Grid:
         restored: Floats = pixels.resample_planes(np.ascontiguousarray(plane)[None])[0]
         return restored
 
-    def _taps(self, shape: tuple[int, ...], corner: Pair) -> tuple[Array, Floats, Array, Floats]:
-        rows, cols = (
-            _tent(float(self.origin[k] - corner[k]), float(self.step[k]), self.shape[k], shape[k])
-            for k in (0, 1)
-        )
-        return *rows, *cols
+    def _placed(self, corner: Pair) -> tuple[Pair, Pair]:
+        origin = float(self.origin[0] - corner[0]), float(self.origin[1] - corner[1])
+        return origin, (float(self.step[0]), float(self.step[1]))
 
 
 @kernel
 def _tent(start: float, step: float, count: int, side: int) -> tuple[Array, Floats]:
-    """First index and weights, per output sample, of a tent max(1, step) in half-width."""
+    """First index and (taps, count) weights of a tent max(1, step) in half-width, per sample."""
     reach = max(step, 1.0)
-    width = min(math.ceil(2 * reach), side)
+    aligned = step == 1 and start == math.floor(start)
+    width = 1 if aligned else min(math.ceil(2 * reach), side)
     firsts = np.empty(count, np.uint32)
-    weights = np.empty((count, width), np.float32)
+    weights = np.empty((width, count), np.float32)
     for i in range(count):
         center = min(max(start + i * step, 0.0), side - 1.0)
         first = min(max(math.floor(center - reach) + 1, 0), side - width)
         firsts[i] = first
         total = 0.0
         for k in range(width):
-            weights[i, k] = max(reach - abs(first + k - center), 0.0)
-            total += weights[i, k]
+            weights[k, i] = max(reach - abs(first + k - center), 0.0)
+            total += weights[k, i]
         for k in range(width):
-            weights[i, k] /= total
+            weights[k, i] /= total
     return firsts, weights
 
 
 @kernel
-def _apply_taps(
-    block: Array,
-    first_rows: Array,
-    row_weights: Floats,
-    first_cols: Array,
-    col_weights: Floats,
-    planes: Floats,
-) -> None:
-    """planes[c, i, j] = sum over k, l of row_weights[i, k] col_weights[j, l] block[.., .., c]."""
+def _resample(block: Array, origin: Pair, step: Pair, planes: Floats) -> None:
+    """planes[c] = (tents down) block[..., c] (tents across); its channels are interleaved."""
     channels, rows, cols = planes.shape
-    line = np.empty(block.shape[1], np.float32)
-    stride = np.uint64(channels)  # Unsigned indices spare Numba's test for negative ones.
-    for i in range(rows):
-        for j in range(len(line)):
-            line[j] = 0
-        for k in range(row_weights.shape[1]):
-            source, weight = block[first_rows[i] + k], row_weights[i, k]
-            for j in range(len(line)):
-                line[j] += weight * np.float32(source[j])
+    first_rows, row_weights = _tent(origin[0], step[0], rows, len(block))
+    first_cols, col_weights = _tent(origin[1], step[1], cols, block.shape[1] // channels)
+    for j in range(cols):
+        first_cols[j] *= channels
+    lines = np.zeros((_GROUP, block.shape[1]), np.float32)
+    for top in range(0, rows, _GROUP):
+        for i in range(top, min(top + _GROUP, rows)):
+            _sum_rows(block, first_rows[i], row_weights, i, lines[i - top])
         for channel in range(channels):
-            for j in range(cols):
-                at = first_cols[j] * stride + np.uint64(channel)
-                total = np.float32(0)
-                for k in range(col_weights.shape[1]):
-                    total += col_weights[j, k] * line[at]
-                    at += stride
-                planes[channel, i, j] = total
+            _sum_cols(lines, channel, channels, first_cols, col_weights, planes[channel], top)
+
+
+@helper
+def _sum_rows(block: Array, first: int, weights: Floats, i: int, line: Floats) -> None:
+    source, weight = block[first], weights[0, i]
+    for j in range(len(line)):
+        line[j] = weight * np.float32(source[j])
+    for k in range(1, len(weights)):
+        source, weight = block[first + k], weights[k, i]
+        for j in range(len(line)):
+            line[j] += weight * np.float32(source[j])
+
+
+@helper
+def _sum_cols(
+    lines: Floats,
+    channel: int,
+    stride: int,
+    firsts: Array,
+    weights: Floats,
+    plane: Floats,
+    top: int,
+) -> None:
+    """Four rows at once, as this cannot vectorise. Those past the plane's end repeat its last."""
+    last = min(_GROUP, len(plane) - top) - 1
+    b, c, d = min(1, last), min(2, last), min(3, last)
+    in_a, in_b, in_c, in_d = lines[0], lines[b], lines[c], lines[d]
+    out_a, out_b, out_c, out_d = plane[top], plane[top + b], plane[top + c], plane[top + d]
+    for j in range(len(firsts)):
+        at = np.uint64(firsts[j] + channel)  # Unsigned indices spare a test for negative ones.
+        sum_a = sum_b = sum_c = sum_d = np.float32(0)
+        for k in range(len(weights)):
+            weight = weights[k, j]
+            sum_a, sum_b = sum_a + weight * in_a[at], sum_b + weight * in_b[at]
+            sum_c, sum_d = sum_c + weight * in_c[at], sum_d + weight * in_d[at]
+            at += np.uint64(stride)
+        out_a[j], out_b[j], out_c[j], out_d[j] = sum_a, sum_b, sum_c, sum_d

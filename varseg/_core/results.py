@@ -26,7 +26,7 @@ class Measurements:
 
     @classmethod
     def of_ellipse(cls, ellipse: Ellipse, spacing: Pair) -> "Measurements":
-        real = ellipse.transformed(spacing)
+        real = ellipse if spacing == (1, 1) else ellipse.transformed(spacing)
         return cls(real.center, real.semi_axes, real.orientation, real.area, real.perimeter)
 
     @classmethod

@@ -79,24 +79,34 @@ class Scene:
 
         The grid may reach past the frame, where nothing is known and the frame's edge repeats.
         """
+        planes, share = self.averaged(grid, centred=centred)
+        coverage = grid.coverage(self.shape)
+        return planes, coverage if share is None else coverage * share
+
+    def averaged(self, grid: Grid, *, centred: bool = True) -> tuple[Floats, Floats | None]:
+        """As `sample`, but the share ignores the frame, and is None if every pixel is known."""
         window = clipped(grid.footprint, self.shape)
         block, known = self._block(window, centred)
         planes = grid.resample(block, window[:2])
-        weight = grid.coverage(self.shape)
-        if known is not None:
-            share = grid.resample(known.astype(np.float32)[..., None], window[:2])[0]
-            seen = share > 1e-3
-            np.divide(planes, share, out=planes, where=seen)
-            planes[:, ~seen] = np.median(planes[:, seen], axis=1)[:, None] if seen.any() else 0
-            weight *= share
-        return planes, weight
+        if known is None:
+            return planes, None
+        share = grid.resample(known.astype(np.float32)[..., None], window[:2])[0]
+        seen = share > 1e-3
+        np.divide(planes, share, out=planes, where=seen)
+        planes[:, ~seen] = np.median(planes[:, seen], axis=1)[:, None] if seen.any() else 0
+        return planes, share
 
     def _block(self, window: Box, centred: bool) -> tuple[Array, Mask | None]:
         """A window's own C-ordered copy, as uint8 or float32."""
         pixels = self.pixels[slices(window)]
         known = None if self.mask is None else self.mask[slices(window)]
-        if pixels.dtype.kind == "f" and not (finite := np.isfinite(pixels)).all():
-            valid: Any = finite.all(axis=-1)
+        # NaN fails this test too.
+        wild = (
+            pixels.dtype.kind == "f"
+            and not max(-float(pixels.min()), float(pixels.max())) < _LARGEST
+        )
+        if wild:
+            valid: Any = np.isfinite(pixels).all(axis=-1)
             known = valid if known is None else known & valid
         if known is not None and known.all():
             known = None
@@ -106,7 +116,7 @@ class Scene:
                 np.subtract(pixels, _typical(pixels, known), out=block, casting="same_kind")
             else:
                 block = np.array(pixels, "u1" if pixels.dtype == "u1" else "f4", order="C")
-        if pixels.dtype.kind == "f":
+        if wild:
             np.clip(block, -_LARGEST, _LARGEST, out=block)
         if known is not None:
             block[~known] = 0
@@ -126,9 +136,13 @@ def slices(box: Box) -> tuple[slice, slice]:
 
 
 def clipped(box: Box, shape: tuple[int, ...]) -> Box:
-    top, bottom = (min(max(row, 0), shape[0]) for row in box[::2])
-    left, right = (min(max(col, 0), shape[1]) for col in box[1::2])
-    return top, left, bottom, right
+    (top, left, bottom, right), rows, cols = box, shape[0], shape[1]
+    return (
+        min(max(top, 0), rows),
+        min(max(left, 0), cols),
+        min(max(bottom, 0), rows),
+        min(max(right, 0), cols),
+    )
 
 
 def pasted(patch: Array, window: Box, shape: tuple[int, ...]) -> Array:

@@ -1,22 +1,24 @@
 """Dual ascent: soft threshold dynamics, with contours that follow a field."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain, pairwise
 from typing import Literal
 
 import numpy as np
 
-from varseg._backend.threads import in_bands, num_threads
+from varseg._backend.threads import num_threads, together
 from varseg._core.types import Floats, Pair, Status
 from varseg._field import dual_kernels
 
 _KERNEL_WIDTH = 5.0
+_LINE, _STAGGER = 16, 69  # Floats in a cache line, and lines between arrays.
 _MIN_PERIMETER = 300  # A small object settles early, and further steps only erode it.
 _CHECK_EVERY = 10
 _Q_WEIGHT = 0.02  # On a pixel grid the constraint is never met exactly, so q always creeps.
-_MIN_BAND_PIXELS = 100_000  # Below this, waking a thread costs more than it saves.
+_MIN_BAND_PIXELS = 30_000  # Below this, waking a thread costs more than it saves.
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Problem:
 class Iterate:
     """The state after a step and before it. The arrays are reused by later steps."""
 
+    step: int
     u: Floats
     q: Floats
     last_u: Floats
@@ -67,19 +70,22 @@ def solve(
     should_stop: Callable[[Floats, int], bool] | None,
 ) -> tuple[Floats, int, Status]:
     """The class probabilities, the number of steps, and why they ended."""
-    iterates = ascend(problem)
-    state = next(iterates)
-    for step in range(1, max_num_iter + 1):
-        state = next(iterates)
-        if should_stop is not None and should_stop(state.u, step):
-            return state.u, step, "stopped"
-        if tol > 0 and step % _CHECK_EVERY == 0 and state.change(problem) < tol:
-            return state.u, step, "converged"
-    return state.u, max_num_iter, "max_num_iter"
+    stride = _CHECK_EVERY if should_stop is None else 1
+    for state in ascend(problem, chain(range(stride, max_num_iter, stride), [max_num_iter])):
+        if state.step and should_stop is not None and should_stop(state.u, state.step):
+            return state.u.copy(), state.step, "stopped"
+        if (
+            tol > 0
+            and state.step
+            and state.step % _CHECK_EVERY == 0
+            and state.change(problem) < tol
+        ):
+            return state.u.copy(), state.step, "converged"
+    return state.u.copy(), max_num_iter, "max_num_iter"
 
 
-def ascend(problem: Problem) -> Iterator[Iterate]:
-    """Yield the start, and then every step, without end."""
+def ascend(problem: Problem, pauses: Iterable[int]) -> Iterator[Iterate]:
+    """Yield the state after each of these numbers of steps."""
     scores, star = problem.scores, problem.shape == "star"
     _, rows, cols = scores.shape
     classes = np.array(problem.classes if problem.shape else (), np.int64)
@@ -87,28 +93,50 @@ def ascend(problem: Problem) -> Iterator[Iterate]:
     matrix = (-1, 0, 0, -1) if star else (0, 1, -1, 0)
     fields = np.tile(np.array([*center, *matrix], np.float32), (len(classes), 1))
     row_sums = np.empty((len(classes), rows, 3), np.float32)
-    taps = _smoothing_taps(problem.spacing)
+    taps = smoothing_taps(problem.spacing)
     min_q = 0 if star else -np.inf
     eps, *_, floor = settings = tuple(
         np.array(
             [problem.eps, problem.smoothing, problem.step_size, min_q, problem.moment_floor], "f4"
         )
     )
-    bands = max(1, min(num_threads(), scores.size // _MIN_BAND_PIXELS, rows))
+    bands = num_bands(scores)
+    follow = problem.center is None, not star
 
-    u, last_u = scores.copy(), np.zeros_like(scores)
-    q, last_q = np.zeros((2, len(classes), rows, cols), np.float32)
-    dual_kernels.start(u, eps, classes, fields, floor, row_sums)
-    while True:
-        yield Iterate(u, q, last_u, last_q)
-        if problem.center is None:
-            dual_kernels.follow_moments(row_sums, not star, fields)
-        u, q, last_u, last_q = last_u, last_q, u, q
-        arrays = scores, last_u, last_q, u, q, row_sums, classes, fields, taps
-        in_bands(partial(dual_kernels.dual_step, *arrays, settings), rows, bands)
+    u, next_u, q, next_q = _aligned(*[scores.shape] * 2, *[(len(classes), rows, cols)] * 2)
+    us, qs, u[:] = (u, next_u), (q, next_q), scores
+    dual_kernels.start(us[0], eps, classes, fields, floor, row_sums)
+    if problem.center is None:
+        dual_kernels.follow_moments(row_sums, not star, fields)
+    arrays = scores, us, qs, row_sums, classes, fields, taps
+    for steps in pairwise(chain([0], pauses)):
+        counters = np.zeros(3, np.int64)
+        together(
+            partial(dual_kernels.dual_steps, *arrays, settings, follow, steps, bands, counters),
+            bands,
+        )
+        now = steps[1] % 2
+        yield Iterate(steps[1], us[now], qs[now], us[1 - now], qs[1 - now])
 
 
-def _smoothing_taps(spacing: Pair) -> Floats:
+def _aligned(*shapes: tuple[int, ...]) -> list[Floats]:
+    """Zeroed arrays that start on cache lines, but not on lines that compete for the cache."""
+    sizes = [math.prod(shape) for shape in shapes]
+    starts = np.cumsum([0, *((size // _LINE + _STAGGER) * _LINE for size in sizes)])
+    block = np.zeros(starts[-1] + _LINE, np.float32)
+    block = block[-block.ctypes.data // block.itemsize % _LINE :]
+    return [
+        block[at : at + n].reshape(shape)
+        for at, n, shape in zip(starts, sizes, shapes, strict=False)
+    ]
+
+
+def num_bands(scores: Floats) -> int:
+    """Into how many bands of rows, one per thread, to split a step."""
+    return max(1, min(num_threads(), scores.size // _MIN_BAND_PIXELS, int(scores.shape[1])))
+
+
+def smoothing_taps(spacing: Pair) -> Floats:
     """Half of the Gaussian per axis, narrowed on the coarser axis to equal physical variance."""
     gaussian = np.exp(-0.5 * (np.arange(dual_kernels.REACH + 1) / _KERNEL_WIDTH) ** 2)
     taps = np.outer((min(spacing) / np.array(spacing)) ** 2, gaussian / (2 * gaussian.sum() - 1))

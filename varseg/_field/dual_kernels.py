@@ -8,6 +8,7 @@ import numpy as np
 
 from varseg._backend.jit import helper, kernel
 from varseg._backend.scalar import exp, f32, sigmoid
+from varseg._backend.tickets import ALL_TAKEN, finish, open_next_step, take
 from varseg._core.types import Array, Floats
 
 REACH = 2
@@ -17,6 +18,57 @@ MIN_MASS = 1e-6
 """A class with less than this has no moments."""
 
 FieldLine = tuple[f32, f32, f32, f32, f32]
+
+
+@kernel
+def dual_steps(
+    scores: Floats,
+    us: tuple[Floats, Floats],
+    qs: tuple[Floats, Floats],
+    row_sums: Floats,
+    constrained: Array,
+    fields: Floats,
+    taps: Floats,
+    settings: tuple[f32, f32, f32, f32, f32],
+    follow: tuple[bool, bool],
+    steps: tuple[int, int],
+    bands: int,
+    counters: Array,
+) -> bool:
+    """One thread's share of the steps from `steps[0]` to `steps[1]`; False if it must be resumed.
+
+    Step n reads `us[n % 2]` and `qs[n % 2]`, and writes the others. `follow` says whether
+    the fields then follow the moments, and whether they are tangential.
+    """
+    rows = scores.shape[1]
+    while True:
+        ticket = take(counters, bands, steps[1] - steps[0])
+        if ticket < 0:
+            return ticket == ALL_TAKEN
+        step, band = divmod(ticket, bands)
+        old = (steps[0] + step) & 1
+        first, stop = rows * band // bands, rows * (band + 1) // bands
+        u, q, new_u, new_q = us[old], qs[old], us[1 - old], qs[1 - old]
+        as_logits = np.bool_(False)  # A literal would compile a second `dual_step`.
+        dual_step(
+            scores,
+            u,
+            q,
+            new_u,
+            new_q,
+            row_sums,
+            constrained,
+            fields,
+            taps,
+            settings,
+            as_logits,
+            first,
+            stop,
+        )
+        if finish(counters, bands):
+            if follow[0]:
+                follow_moments(row_sums, follow[1], fields)
+            open_next_step(counters)
 
 
 @kernel
@@ -31,9 +83,9 @@ def dual_step(
     fields: Floats,
     taps: Floats,
     settings: tuple[f32, f32, f32, f32, f32],
+    as_logits: bool,
     first: int,
     stop: int,
-    as_logits: bool = False,
 ) -> None:
     """For rows first to stop, and each constrained class with its own q and T:
 

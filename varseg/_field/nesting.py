@@ -152,7 +152,7 @@ def _beside(
     )
     pyramid = Pyramid(scene, scene.window(), model.projection).around(starts, 2.2)
     pyramid.prepare(FINE.step * geometry.radii(starts).min())
-    found = Search(model.profile, expectation, bounds).run(pyramid, starts)
+    found, _ = Search(model.profile, expectation, bounds).run(pyramid, starts)
     if not len(found.poses):
         return []
     return [conclude(found, found.consensus(), pyramid, LEARNED)]

@@ -1,6 +1,5 @@
 """Following one ellipse from frame to frame."""
 
-import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,8 +7,9 @@ import numpy as np
 
 from varseg._core.scene import Scene
 from varseg._core.similarity import Polarity
-from varseg._core.types import Doubles
+from varseg._core.types import Doubles, Floats, Mask
 from varseg._field.direct import poses as geometry
+from varseg._field.direct import scan
 from varseg._field.direct.bounds import Bounds, Limits
 from varseg._field.direct.confidence import BUILT_IN, LEARNED, conclude
 from varseg._field.direct.finding import Finding
@@ -17,47 +17,62 @@ from varseg._field.direct.polish import polish
 from varseg._field.direct.profile import FINE, built_in
 from varseg._field.direct.pyramid import Pyramid
 from varseg._field.direct.rays import directions
-from varseg._field.direct.search import BRIDGE, FINISH, Candidates, Search
+from varseg._field.direct.search import BRIDGE, CAPTURE, FINISH, Candidates, Round, Search
 from varseg._field.direct.unaided import EXPECTATION, find_unaided
 from varseg._field.learned.finder import find_learned
 from varseg._field.learned.model import EllipseModel
 
-_POLARITY_OF_KIND: tuple[Polarity, ...] = "bright", "dark", "ring", "ring"
 _STEADY, _VISIBLE = 0.8, 0.55  # Shares of the usual support.
 _SAME_SIZE = 1.5
 _SAME_LOOK = 0.4  # Of the contrast.
-_SLIGHT_CHANGE = 0.1  # Radii.
+_AT_REST, _SLIGHT_CHANGE = 0.05, 0.1  # Radii.
 _RECALL = 0.97  # Per frame, of the usual support. A closing lid must not become the norm.
 _PATIENCE = 50  # Frames without the object, after which another is accepted.
+_NUM_PROPOSALS = 4
 _RINGS = np.array([0.4, 0.75, 1.0, 1.25], np.float32)
-_DIRECTIONS = directions(24)
+_DIRECTIONS = directions(16)
+_SLOPES_OF_KIND: tuple[scan.Rings, ...] = (
+    ((1, -1),),
+    ((1, 1),),
+    ((0.8, 1), (1.2, -1)),
+    ((0.8, -1), (1.2, 1)),
+)
 
 
 class _Sighting(NamedTuple):
     finding: Finding
     pose: Doubles
     support: float
-    look: Doubles
-    """The median intensity on each of `_RINGS`."""
+    look: Floats
+
+    def looks_like(self, looks: Floats) -> Mask:
+        """In the intensity inside; what lies outside changes as lids close."""
+        values = self.look.tolist()
+        change = np.abs(looks[..., :2] - self.look[:2]).min(axis=-1)
+        return np.asarray(change < _SAME_LOOK * (max(values) - min(values)))
 
     def resembles(self, other: "_Sighting") -> bool:
-        """In size, and in the intensity inside; what lies outside changes as lids close."""
-        growth = geometry.radii(self.pose) / geometry.radii(other.pose)
-        change = np.abs(self.look - other.look)[:2].min()
-        return bool(
-            1 / _SAME_SIZE < growth < _SAME_SIZE and change < _SAME_LOOK * np.ptp(other.look)
-        )
+        growth = other.finding.ellipse.area / self.finding.ellipse.area
+        return _SAME_SIZE**-2 < growth < _SAME_SIZE**2 and bool(self.looks_like(other.look))
 
     def is_shaped_like(self, other: "_Sighting") -> bool:
-        moved = np.concatenate([other.pose[:2], self.pose[2:]])
-        return bool(geometry.separations(moved[None], other.pose)[0] < _SLIGHT_CHANGE)
+        moved = np.concatenate([self.pose[:2], other.pose[2:]])
+        return bool(geometry.separations(moved[None], self.pose)[0] < _SLIGHT_CHANGE)
 
 
 class Tracker:
-    """Refits the last ellipse, and searches the frame only when that fails."""
+    """Refits the last ellipse, and scans the frame only when that fails."""
 
-    def __init__(self, model: EllipseModel | None, polarity: Polarity, limits: Limits) -> None:
+    def __init__(
+        self, like: Scene, model: EllipseModel | None, polarity: Polarity, limits: Limits
+    ) -> None:
+        """`like` gives the frames' shape and spacing."""
         self._model, self._polarity, self._limits = model, polarity, limits
+        bounds = Bounds.of(replace(like, box=None, point=None), limits)
+        if model is None:
+            self._search = Search(built_in("auto"), EXPECTATION, bounds)
+        else:
+            self._search = Search(model.profile, model.expectation, bounds)
         self._reference: _Sighting | None = None  # The last clear view.
         self._pose = np.empty(5)
         self._frames_missed = 0
@@ -81,57 +96,86 @@ class Tracker:
         return seen.finding
 
     def _start(self, scene: Scene) -> _Sighting | None:
-        finding = self._detect(scene, self._polarity, self._limits)
+        if self._model is None:
+            finding = find_unaided(scene, self._polarity, self._limits)
+        else:
+            finding = find_learned(scene, self._model, self._limits)
         if finding is None:
             return None
         pose = geometry.from_ellipse(finding.ellipse, scene.spacing)
-        return self._refit(scene, finding, pose)._replace(finding=finding, pose=pose)
+        seen = self._refit(_whole(scene, finding), finding.kind, pose, needed=0)
+        return seen and seen._replace(finding=finding, pose=pose)
 
     def _follow(self, scene: Scene, reference: _Sighting) -> _Sighting | None:
-        like, usual = reference.finding, reference.support
-        near = self._refit(scene, like, self._pose)
+        pyramid, kind = _whole(scene, reference.finding), reference.finding.kind
+        needed, steady = _VISIBLE * reference.support, _STEADY * reference.support
+        near = (
+            None if self._frames_missed else self._refit(pyramid, kind, self._pose, needed, steady)
+        )
         # Either test will do: lighting changes the look, and a new slice the shape.
-        if near.support >= _STEADY * usual and (
-            near.resembles(reference) or near.is_shaped_like(reference)
+        if (
+            near
+            and near.support >= steady
+            and (reference.resembles(near) or reference.is_shaped_like(near))
         ):
             return near
-        radius = float(geometry.radii(reference.pose))
-        high = min(radius * _SAME_SIZE, self._limits.max_radius or math.inf)
-        low = min(max(radius / _SAME_SIZE, self._limits.min_radius or 0), high)
-        anywhere = replace(scene, box=None, point=None)
-        limits = replace(self._limits, min_radius=low, max_radius=high)
-        sightings = [near]
-        if finding := self._detect(anywhere, _POLARITY_OF_KIND[like.kind], limits):
-            start = geometry.from_ellipse(finding.ellipse, scene.spacing)
-            sightings.append(self._refit(scene, like, start))
-        same = (s for s in sightings if s.support >= _VISIBLE * usual and s.resembles(reference))
+        start = self._best_proposal(pyramid, reference)
+        far = None if start is None else self._refit(pyramid, kind, start, needed)
+        same = (seen for seen in (near, far) if seen and reference.resembles(seen))
         # Of two objects alike, the one that was being followed is the nearer.
         return max(same, key=lambda seen: seen.support * (1.2 if seen is near else 1), default=None)
 
-    def _detect(self, scene: Scene, polarity: Polarity, limits: Limits) -> Finding | None:
-        if self._model is None:
-            return find_unaided(scene, polarity, limits)
-        return find_learned(scene, self._model, limits)
+    def _best_proposal(self, pyramid: Pyramid, reference: _Sighting) -> Doubles | None:
+        """The best place in the whole frame that has the object's size and look."""
+        kind, radius = reference.finding.kind, float(geometry.radii(reference.pose))
+        rings = _SLOPES_OF_KIND[kind] if self._model is None else self._model.detector.rings
+        poses, scores = scan.propose(pyramid, (radius, radius), rings, 1, signed=True)
+        poses = poses[: 4 * _NUM_PROPOSALS]
+        poses[:, 2:] = reference.pose[2:]
+        alike = reference.looks_like(_looks(pyramid, poses, 1 / scan.RADIUS))
+        poses = poses[alike & (scores[: len(poses)] > 0)][:_NUM_PROPOSALS]
+        if not len(poses):
+            return None
+        nearby = pyramid.around(poses, 1.7)
+        poses, support = self._search.fit(nearby, CAPTURE, poses, np.full(len(poses), kind))
+        best: Doubles = poses[support.argmax()]
+        return best
 
-    def _refit(self, scene: Scene, like: Finding, start: Doubles) -> _Sighting:
-        """Fit the same kind of object as `like`, from one starting pose."""
-        scene = Scene(scene.pixels, scene.mask, scene.spacing)
-        model, bounds, kinds = self._model, Bounds.of(scene, self._limits), np.array([like.kind])
-        if model is None:
-            search = Search(built_in("auto"), EXPECTATION, bounds)
-        else:
-            search = Search(model.profile, model.expectation, bounds)
-        poses = start[None]
-        pyramid = Pyramid(scene, scene.window(), like.projection, centred=False).around(poses, 1.7)
-        pyramid.prepare(FINE.step * float(geometry.radii(start)))
-        for this_round in BRIDGE, FINISH, FINISH:
-            poses, support = search.fit(pyramid, this_round, poses, kinds)
-        rings = pyramid.unwrap(poses, _RINGS, _DIRECTIONS, FINE.step)[0][0, 0]
-        look = np.sort(rings)[np.arange(len(rings)), np.isfinite(rings).sum(axis=1) // 2]
-        pose, sharp_kind = poses[0], like.kind if model is None else model.sharp_kind
+    def _refit(
+        self, frame: Pyramid, kind: int, start: Doubles, needed: float, steady: float = np.inf
+    ) -> _Sighting | None:
+        """Fit one kind of object from one pose. An object at rest and `steady` needs one round."""
+        model, bounds, kinds = self._model, self._search.bounds, np.array([kind])
+        pyramid = frame.around(start[None], 1.7)
+
+        def fit(rounds: tuple[Round, ...]) -> tuple[Doubles, Doubles]:
+            poses = start[None]
+            for this_round in rounds:
+                poses, support = self._search.fit(pyramid, this_round, poses, kinds)
+            return poses, support
+
+        rounds: tuple[Round, ...] = (FINISH,)
+        poses, support = fit(rounds)
+        if support[0] < steady or geometry.separations(poses, start)[0] > _AT_REST:
+            rounds = BRIDGE, FINISH, FINISH
+            poses, support = fit(rounds)
+        if support[0] < needed or not np.isfinite(bounds.log_likelihood(poses)[0]):
+            return None
+        pose, sharp_kind = poses[0], kind if model is None else model.sharp_kind
         if sharp_kind is not None:
-            pose = bounds.confine(polish(pyramid, pose, sharp_kind)[None])[0]
+            pose = bounds.confine(polish(pyramid, pose, sharp_kind, refits=1)[None])[0]
         found = Candidates(poses, kinds, support, support, support)
-        finding = conclude(found, pose, pyramid, BUILT_IN if model is None else LEARNED, like.kind)
-        in_frame = np.isfinite(bounds.log_likelihood(poses)[0])
-        return _Sighting(replace(finding, num_iter=3), pose, support[0] * in_frame, look)
+        finding = conclude(found, pose, pyramid, LEARNED if model else BUILT_IN, kind, len(rounds))
+        return _Sighting(finding, pose, support[0], _looks(pyramid, poses, FINE.step)[0])
+
+
+def _whole(scene: Scene, like: Finding) -> Pyramid:
+    """Intensities are left as they are, to be compared from frame to frame."""
+    return Pyramid(scene, (0, 0, *scene.shape), like.projection, centred=False)
+
+
+def _looks(pyramid: Pyramid, poses: Doubles, resolution: float) -> Floats:
+    """(poses, rings): about the median on each of `_RINGS`. Unknown samples sort last."""
+    rings = pyramid.unwrap(poses, _RINGS, _DIRECTIONS, resolution)[0][:, 0]
+    rings.sort()
+    return rings[..., _DIRECTIONS.shape[1] // 2 - 1]

@@ -62,9 +62,20 @@ def bilinear(plane: Floats, row: np.uint32, down: f32, col: np.uint32, across: f
 @kernel
 def _warp(planes: Floats, where: Floats, out: Floats) -> None:
     """out[c, i, j] = planes[c] at where[:, i, j]."""
+    width = out.shape[2]
+    rows, cols = np.empty(width, np.uint32), np.empty(width, np.uint32)
+    downs, acrosses = np.empty(width, np.float32), np.empty(width, np.float32)
     for i in range(out.shape[1]):
-        for j in range(out.shape[2]):
-            row, down = cell(where[0, i, j], planes.shape[1])
-            col, across = cell(where[1, i, j], planes.shape[2])
-            for channel in range(len(planes)):
-                out[channel, i, j] = bilinear(planes[channel], row, down, col, across)
+        # Loops of their own, since these vectorise and the reading does not.
+        _cells(where[0, i], planes.shape[1], rows, downs)
+        _cells(where[1, i], planes.shape[2], cols, acrosses)
+        for channel in range(len(planes)):
+            plane, line = planes[channel], out[channel, i]
+            for j in range(width):
+                line[j] = bilinear(plane, rows[j], downs[j], cols[j], acrosses[j])
+
+
+@helper
+def _cells(positions: Floats, side: int, firsts: Array, fractions: Floats) -> None:
+    for j in range(len(firsts)):
+        firsts[j], fractions[j] = cell(positions[j], side)

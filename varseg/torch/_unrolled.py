@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varseg._backend.threads import in_bands, num_threads
+from varseg._backend.threads import in_bands
 from varseg._core.types import Array
 from varseg._field import dual_adjoint, dual_kernels
-from varseg._field.dual import _MIN_BAND_PIXELS, _smoothing_taps
+from varseg._field.dual import num_bands, smoothing_taps
 
-_TAPS = _smoothing_taps((1.0, 1.0))
+_TAPS = smoothing_taps((1.0, 1.0))
 
 
 class State(NamedTuple):
@@ -89,10 +89,8 @@ class Unrolled:
             for state, following in reversed(stretch):
                 adjoint.retreat(state, following)
 
-    def over_rows(self, kernel: Callable[..., None], *arguments: object, **options: bool) -> None:
-        rows = self.scores.shape[1]
-        bands = max(1, min(num_threads(), self.scores.size // _MIN_BAND_PIXELS, rows))
-        in_bands(partial(kernel, *arguments, **options), rows, bands)
+    def over_rows(self, kernel: Callable[..., None], *arguments: object) -> None:
+        in_bands(partial(kernel, *arguments), self.scores.shape[1], num_bands(self.scores))
 
     def _new_states(self, count: int) -> list[State]:
         shapes = state_shapes(self.scores.shape, len(self.classes))
@@ -116,7 +114,7 @@ class Unrolled:
     def _step(self, state: State, new: State, as_logits: bool) -> None:
         arrays = self.scores, state.u, state.q, new.u, new.q, new.row_sums
         model = self.classes, state.fields, _TAPS, self.settings
-        self.over_rows(dual_kernels.dual_step, *arrays, *model, as_logits=as_logits)
+        self.over_rows(dual_kernels.dual_step, *arrays, *model, as_logits)
 
 
 class _Adjoint:

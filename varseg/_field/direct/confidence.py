@@ -62,7 +62,7 @@ def significance(pyramid: Pyramid, pose: Doubles) -> float:
         return 0.0
     rings = rings.clip(known[len(known) // 12], known[-1 - len(known) // 12])  # Glints.
     radius, rays = float(geometry.radii(pose)), rings.shape[1]
-    level = int(pyramid.index(_RESOLUTION * radius))
+    level = pyramid.index(_RESOLUTION * radius)
     pixels = radius / max(pyramid.pixel_size(level), *pyramid.scene.spacing)
     # Samples over two pixels apart along a ring share the outline but not the noise.
     lag = min(math.ceil(2.5 * rays / (2 * math.pi * pixels)), rays // 4)
@@ -77,16 +77,22 @@ def significance(pyramid: Pyramid, pose: Doubles) -> float:
 
 
 def conclude(
-    found: Candidates, pose: Doubles, pyramid: Pyramid, calibration: Calibration, kind: int = 0
+    found: Candidates,
+    pose: Doubles,
+    pyramid: Pyramid,
+    calibration: Calibration,
+    kind: int = 0,
+    num_iter: int = NUM_ROUNDS,
 ) -> Finding:
     """Confidence rises with the best candidate's support, and with its lead over other answers."""
-    rivals = found.scores[geometry.separations(found.poses, found.poses[0]) > _RIVAL]
-    lead = min(found.scores[0] - rivals[0], _CLEAR_LEAD) if len(rivals) else _CLEAR_LEAD
+    gaps, scores = geometry.separations(found.poses, found.poses[0]).tolist(), found.scores.tolist()
+    leads = (scores[0] - score for gap, score in zip(gaps, scores, strict=True) if gap > _RIVAL)
+    lead = min(next(leads, _CLEAR_LEAD), _CLEAR_LEAD)
     log_odds = calibration.log_odds_per_score * (found.support[0] - calibration.even_support + lead)
     return Finding(
         geometry.to_ellipse(pose, pyramid.scene.spacing),
         confidence=(1 + math.tanh(log_odds / 2)) / 2,
-        num_iter=NUM_ROUNDS,
+        num_iter=num_iter,
         doubt=_DOUBT * max(0.8 - float(found.support[0]), 0),
         kind=kind,
         projection=pyramid.projection,

@@ -40,7 +40,7 @@ class Finding:
         window = clipped(ellipse.bbox(float(RINGS[last])), scene.shape)
         probability = ellipse.squared_radius(window)
         mask = probability <= 1
-        _paint(probability, mask, logits[: last + 1].copy(), f32(len(RINGS) // 2))
+        _paint(probability.ravel(), mask.ravel(), logits[: last + 1].copy(), f32(len(RINGS) // 2))
         return EllipseResult(
             mask=pasted(mask, window, scene.shape),
             status="converged",
@@ -53,9 +53,9 @@ class Finding:
 
 
 @kernel
-def _paint(squared_radius: Floats, mask: Mask, logits: Floats, rings_inside: f32) -> None:
+def _paint(values: Floats, inside: Mask, logits: Floats, rings_inside: f32) -> None:
     """Replace each squared radius by the sigmoid of its ring's logit; by 0 past the last ring."""
-    values, inside, end = squared_radius.ravel(), mask.ravel(), f32(len(logits) - 1)
+    end = f32(len(logits) - 1)
     for i in range(len(values)):
         position = values[i] * rings_inside
         if position < end:

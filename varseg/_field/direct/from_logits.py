@@ -13,11 +13,12 @@ from varseg._field.direct.bounds import Limits
 from varseg._field.direct.finding import RINGS, Finding
 from varseg._field.direct.pyramid import Pyramid
 from varseg._field.direct.rays import directions
-from varseg._field.direct.unaided import find_unaided
+from varseg._field.direct.unaided import Style, find_unaided
 
 _SATURATION = 0.4  # Of the typical logit.
 _MAIN_SHARE = 0.3
-_SIZE_REWARD = 0.3  # Scores have already said what is object, so more of it is better.
+# Scores have already said what is object, so more of it is better, and there is little clutter.
+_STYLE = Style(size_reward=0.3, prefer_inner=False, num_starts=6)
 _DIRECTIONS = directions(64)
 
 
@@ -25,7 +26,8 @@ def find_in_logits(
     logits: Floats, known: Mask | None, window: Box, scene: Scene, limits: Limits
 ) -> Finding | None:
     """`logits` and `known` cover a `window` of the scene."""
-    if not logits.min() < 0 < logits.max():
+    lowest, highest = logits.min(), logits.max()
+    if not lowest < 0 < highest:
         return None
     corner = np.array(window[:2])
     cropped = Scene(
@@ -36,15 +38,18 @@ def find_in_logits(
         scene.point and tuple((scene.point - corner).tolist()),
     )
     # Clipped alike on both sides, the scores have their edge where they cross zero.
-    sample = logits[::3, ::3]
+    sample = logits[::5, ::5]
     sides = (
-        np.append(sample[sample > 0], logits.max()),
-        np.append(-sample[sample < 0], -logits.min()),
+        np.append(sample[sample > 0], highest),
+        np.append(-sample[sample < 0], -lowest),
     )
     limit = _SATURATION * min(side.mean() for side in sides)
-    saturated = replace(cropped, pixels=np.clip(cropped.pixels, -limit, limit))
+    levels = np.clip(cropped.pixels, -limit, limit)
+    levels *= 127 / limit
+    levels += 127.5
+    saturated = replace(cropped, pixels=levels.astype(np.uint8))  # Bytes are quicker to read.
     for attempt in _main_object_first(limits, int(np.count_nonzero(logits > 0)), scene):
-        finding = find_unaided(saturated, "bright", attempt, _SIZE_REWARD)
+        finding = find_unaided(saturated, "bright", attempt, _STYLE)
         if finding and (means := _ring_means(cropped, finding))[RINGS < 1].mean() > 0:
             ellipse = finding.ellipse.transformed((1.0, 1.0), window[:2])
             return replace(finding, ellipse=ellipse, ring_logits=_falling(means))
@@ -62,7 +67,7 @@ def _main_object_first(limits: Limits, num_positive: int, scene: Scene) -> Itera
 def _ring_means(scene: Scene, finding: Finding) -> Floats:
     pose = geometry.from_ellipse(finding.ellipse, scene.spacing)[None]
     pyramid = Pyramid(scene, scene.window(), centred=False).around(pose, 1.5)
-    rings = pyramid.unwrap(pose, RINGS, _DIRECTIONS, 0.02)[0][0, 0]
+    rings = pyramid.unwrap(pose, RINGS, _DIRECTIONS, 0.03)[0][0, 0]
     means: Floats = np.nansum(rings, axis=1) / np.maximum(np.isfinite(rings).sum(axis=1), 1)
     return means
 

@@ -16,32 +16,33 @@ from varseg._field.direct.pyramid import Pyramid
 _MIN_SUPPORT = 0.45
 _KEPT_SUPPORT = 0.8  # Of the last zoom's.
 _FINEST_STEP = 0.7  # Pixels.
-_REFITS = 2
+_FIRST_RAYS = replace(FINE, count=2 * FINE.count)
 _NO_PULL = 0.0, 0.0, 0.0
 
 
-def polish(pyramid: Pyramid, pose: Doubles, kind: int) -> Doubles:
+def polish(pyramid: Pyramid, pose: Doubles, kind: int, refits: int = 2) -> Doubles:
     """Refit a pose to the edge of a built-in `kind`, in a band that halves at each zoom.
 
     A blurred or ragged outline fades as the band narrows, and keeps the last pose that fitted.
     """
-    first_plane = np.eye(1, pyramid.scene.num_channels, dtype=f32)
-    projection = first_plane if pyramid.projection is None else pyramid.projection[:1]
-    pyramid = pyramid.projected(projection).around(pose[None], 1.4)
-    edge, only, kinds = built_in("auto").fine, np.zeros(1, int), np.array([kind])
+    if pyramid.projection is not None and len(pyramid.projection) > 1:
+        pyramid = pyramid.projected(pyramid.projection[:1])
     pixel = max(pyramid.scene.spacing) / float(geometry.radii(pose))
-    rays, needed = replace(FINE, count=2 * FINE.count), _MIN_SUPPORT
+    edge, only, kinds = built_in("auto").fine, np.zeros(1, int), np.array([kind])
+    rays, needed, poses = _FIRST_RAYS, _MIN_SUPPORT, pose[None]
     while True:
-        for _ in range(_REFITS):
-            view = rays.describe(pyramid, pose[None])
+        step = max(rays.step, pixel / 4)
+        for _ in range(refits):
+            view = rays.describe(pyramid, poses)
             points = edge_points(edge.respond(view, only, kinds), rays.directions, f32(rays.step))
-            step = max(rays.step, pixel / 4)
-            fitted, held = fit_ellipses(points, pose[None], 3 * step, 1.5 * step, 0, _NO_PULL)
+            fitted, held = fit_ellipses(points, poses, 3 * step, 1.5 * step, 0, _NO_PULL)
             support = held[0] / (rays.count * max(view.seen[0, rays.middle], 0.3))
             if support < needed:
                 return pose
-            pose = fitted[0]
+            poses, pose = fitted, fitted[0]
         if rays.step < _FINEST_STEP * math.sqrt(2) * pixel:
             return pose
+        if rays is _FIRST_RAYS:
+            pyramid = pyramid.around(poses, 1.3)
         rays = replace(rays, count=2 * rays.count, step=max(rays.step / 2, _FINEST_STEP * pixel))
         needed = max(needed, _KEPT_SUPPORT * support)

@@ -26,7 +26,8 @@ def from_ellipse(ellipse: Ellipse, spacing: Pair) -> Doubles:
 def to_ellipse(pose: Doubles, spacing: Pair) -> Ellipse:
     row, col, a, b, d = pose.tolist()
     moments = (a * a + b * b) / 4, b * (a + d) / 4, (b * b + d * d) / 4
-    return Ellipse.from_moments((row, col), moments).transformed((1 / spacing[0], 1 / spacing[1]))
+    ellipse = Ellipse.from_moments((row, col), moments)
+    return ellipse if spacing == (1, 1) else ellipse.transformed((1 / spacing[0], 1 / spacing[1]))
 
 
 def radii(poses: Doubles) -> Doubles:
@@ -42,11 +43,6 @@ def resized(poses: Doubles, factors: Sequence[float]) -> Doubles:
     return every.reshape(-1, 5)
 
 
-def half_extents(poses: Doubles) -> Doubles:
-    """Half the height and half the width."""
-    return np.hypot(poses[..., 2::2], poses[..., 3:4])
-
-
 def radii_in(pose: Doubles, poses: Doubles, rings: Array, directions: Array) -> Doubles:
     """For (poses, rings, directions), its distance from `pose`'s centre in radii."""
     to_unit = np.linalg.inv(pose[_MATRIX])
@@ -55,6 +51,11 @@ def radii_in(pose: Doubles, poses: Doubles, rings: Array, directions: Array) -> 
     points = centers[:, :, None, None] + spokes[:, :, None] * rings[:, None]
     distances: Doubles = np.hypot(points[:, 0], points[:, 1])
     return distances
+
+
+@helper
+def radius_of(pose: Doubles) -> float:
+    return math.sqrt(pose[2] * pose[4] - pose[3] ** 2)
 
 
 @helper
@@ -84,9 +85,7 @@ def separation(first: Doubles, second: Doubles) -> float:
     shift = (first[0] - second[0]) ** 2 + (first[1] - second[1]) ** 2
     a, b, d = first[2] - second[2], first[3] - second[3], first[4] - second[4]
     reshape = (a + d) ** 2 / 4 + (a - d) ** 2 / 8 + b * b / 2
-    size = math.sqrt(
-        (first[2] * first[4] - first[3] ** 2) * (second[2] * second[4] - second[3] ** 2)
-    )
+    size = radius_of(first) * radius_of(second)
     return math.sqrt((shift / 2 + reshape) / size)
 
 

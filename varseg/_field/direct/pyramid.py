@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,14 +10,13 @@ from varseg._backend.jit import kernel
 from varseg._backend.scalar import f32
 from varseg._core.grid import Grid
 from varseg._core.scene import Scene, clipped
-from varseg._core.types import Array, Box, Doubles, Floats
-from varseg._field.direct import poses as geometry
+from varseg._core.types import Array, Box, Doubles, Floats, Pair
+from varseg._field.direct.poses import radius_of
 
 _MIN_KNOWN_SHARE = 0.3
 
 
-@dataclass(frozen=True, eq=False)
-class Level:
+class Level(NamedTuple):
     grid: Grid
     planes: Floats
     """(channels, m, n), NaN where unknown."""
@@ -34,7 +34,7 @@ class Pyramid:
     """(planes, channels): mixes the image's channels into the planes that are searched."""
     centred: bool = True
     """As in `Scene.read`."""
-    _sampled: dict[int, tuple[Grid, Floats, Floats]] = field(default_factory=dict)
+    _sampled: dict[int, tuple[Grid, Floats, Floats | None]] = field(default_factory=dict)
     _levels: dict[int, Level] = field(default_factory=dict)
 
     def projected(self, projection: Floats | None) -> "Pyramid":
@@ -43,20 +43,15 @@ class Pyramid:
 
     def around(self, poses: Doubles, reach: float) -> "Pyramid":
         """A pyramid on just the poses, enlarged by `reach`, so that fine levels stay small."""
-        centers, half = poses[:, :2], reach * geometry.half_extents(poses)
-        top, left = np.floor((centers - half).min(axis=0) / self.scene.spacing - 1).tolist()
-        bottom, right = np.ceil((centers + half).max(axis=0) / self.scene.spacing + 2).tolist()
-        window = clipped((int(top), int(left), int(bottom), int(right)), self.scene.shape)
+        window = clipped(_pixels_around(poses, reach, self.scene.spacing), self.scene.shape)
         return Pyramid(self.scene, window, self.projection, self.centred)
 
     def prepare(self, pixel_size: float) -> None:
         """Read the image once, at the finest size that will be needed."""
-        self._sample(int(self.index(pixel_size)))
+        self._sample(self.index(pixel_size))
 
-    def index(self, pixel_sizes: Array | float) -> Array:
-        ratio = np.maximum(pixel_sizes / min(self.scene.spacing), 1)
-        indices: Array = np.rint(2 * np.log2(ratio)).astype(int)
-        return indices
+    def index(self, pixel_size: float) -> int:
+        return _level_index(pixel_size / min(self.scene.spacing))
 
     def pixel_size(self, index: int) -> float:
         return min(self.scene.spacing) * math.sqrt(2.0**index)
@@ -66,7 +61,7 @@ class Pyramid:
             grid, planes, weight = self._sample(index)
             if self.projection is not None:
                 planes = np.einsum("pc,cij->pij", self.projection, planes)
-            if weight.min() < _MIN_KNOWN_SHARE:
+            if weight is not None:
                 planes = np.where(weight < _MIN_KNOWN_SHARE, np.float32(np.nan), planes)
             (row, col), (down, across) = grid.origin, self.scene.spacing
             frame = row * down, col * across, self.pixel_size(index)
@@ -80,27 +75,58 @@ class Pyramid:
 
         Also returns, per pose, how many times coarser than asked the image itself is (at least 1).
         """
-        wanted = resolution * geometry.radii(poses)
-        indices = self.index(wanted)
+        indices, blur = _choose_levels(poses, resolution, self.scene.spacing)
         count = self.scene.num_channels if self.projection is None else len(self.projection)
         samples = np.empty((len(poses), count, len(rings), directions.shape[1]), np.float32)
         for index in sorted(set(indices.tolist())):
-            level, chosen = self.level(index), np.flatnonzero(indices == index)
-            _unwrap(level.planes, level.frame, poses, chosen, rings, directions, samples)
-        return samples, np.maximum(max(self.scene.spacing) / wanted, 1, dtype=np.float32)
+            _, planes, frame = self.level(index)
+            _unwrap(planes, frame, poses, indices, index, rings, directions, samples)
+        return samples, blur
 
-    def _sample(self, index: int) -> tuple[Grid, Floats, Floats]:
+    def _sample(self, index: int) -> tuple[Grid, Floats, Floats | None]:
         if index not in self._sampled:
             grid = Grid.covering(self.window, self.scene.spacing, self.pixel_size(index))
+            # A source an octave finer or more adds little blur of its own.
             finer = [other for other in self._sampled if other < index]
-            if finer:
-                source, planes, weight = self._sampled[min(finer)]
-                both = np.concatenate([planes, weight[None]])
-                reduced = grid.relative_to(source).resample_planes(both)
-                self._sampled[index] = grid, reduced[:-1], reduced[-1]
+            nearest = max((k for k in finer if k <= index - 2), default=min(finer, default=None))
+            if nearest is None:
+                self._sampled[index] = grid, *self.scene.averaged(grid, centred=self.centred)
             else:
-                self._sampled[index] = grid, *self.scene.sample(grid, centred=self.centred)
+                source, planes, share = self._sampled[nearest]
+                reduce = grid.relative_to(source).resample_planes
+                reduced_share = None if share is None else reduce(share[None])[0]
+                self._sampled[index] = grid, reduce(planes), reduced_share
         return self._sampled[index]
+
+
+@kernel
+def _level_index(pixels: float) -> int:
+    return round(2 * math.log2(max(pixels, 1.0)))
+
+
+@kernel
+def _choose_levels(poses: Doubles, resolution: float, spacing: Pair) -> tuple[Array, Floats]:
+    indices, blur = np.empty(len(poses), np.int64), np.empty(len(poses), np.float32)
+    for index in range(len(poses)):
+        wanted = resolution * radius_of(poses[index])
+        indices[index] = _level_index(wanted / min(spacing[0], spacing[1]))
+        blur[index] = max(max(spacing[0], spacing[1]) / wanted, 1.0)
+    return indices, blur
+
+
+@kernel
+def _pixels_around(poses: Doubles, reach: float, spacing: Pair) -> Box:
+    top = left = np.inf
+    bottom = right = -np.inf
+    for index in range(len(poses)):
+        row, col, a, b, d = poses[index]
+        down, across = reach * math.hypot(a, b), reach * math.hypot(b, d)
+        top, bottom = min(top, (row - down) / spacing[0]), max(bottom, (row + down) / spacing[0])
+        left, right = (
+            min(left, (col - across) / spacing[1]),
+            max(right, (col + across) / spacing[1]),
+        )
+    return math.floor(top) - 1, math.floor(left) - 1, math.ceil(bottom) + 2, math.ceil(right) + 2
 
 
 @kernel
@@ -108,7 +134,8 @@ def _unwrap(
     planes: Floats,
     frame: tuple[float, float, float],
     poses: Doubles,
-    chosen: Array,
+    levels: Array,
+    level: int,
     rings: Floats,
     directions: Floats,
     samples: Floats,
@@ -120,7 +147,9 @@ def _unwrap(
     corner = np.empty(count, np.uint32)
     down, across = np.empty(count, np.float32), np.empty(count, np.float32)
     last_row, last_col, half = f32(rows - 1), f32(cols - 1), f32(0.5)
-    for index in chosen:
+    for index in range(len(poses)):
+        if levels[index] != level:
+            continue
         pose, size = poses[index], frame[2]
         row, col = f32((pose[0] - frame[0]) / size), f32((pose[1] - frame[1]) / size)
         for ring in range(len(rings)):

@@ -1,7 +1,7 @@
 """What lies along rays across a candidate's outline."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ MOST_SEEN = 0.85
 """Evidence is scaled up for unknown pixels only this far, lest slivers in a corner win."""
 
 _RECLIPS = 5
+_THINNING = 4  # Every fourth ray is enough for a mean and a spread.
 _LEVEL_LIMIT = f32(2.5)
 _GLINT, _GLINT_SHARE, _HALO = f32(6), 0.25, 2
 _KNEE = f32(0.55)  # The slope, in spreads per two steps, that counts as half an edge.
@@ -64,6 +65,7 @@ class View(NamedTuple):
     """(poses, rings): the share of each ring that lies on known pixels."""
 
 
+@cache
 def directions(count: int) -> Floats:
     """(2, count) unit vectors; for a multiple of four, flips and transposes permute them."""
     turn = 2 * np.pi * np.arange(count) / count
@@ -91,31 +93,48 @@ def _center_and_spread(values: Floats) -> tuple[f32, f32]:
     return center, spread if spread > f32(1e-6) * abs(center) else f32(0)
 
 
-@kernel
 def _describe(samples: Floats, knees: Floats, aspect: f32) -> tuple[Floats, Floats, Floats]:
     """With z the clipped standard score, and (n, t) its differences along and across the rays:
 
     LEVEL = z,  SLOPE = n / (|(n, t)| + knee),  STEEPNESS = |SLOPE|,  CROSSWISE = |t| / (same)
     """
     count, planes, rings, rays = samples.shape
-    size = rings * rays
-    features = np.empty((count, planes * NUM_FEATURES, rings, rays), np.float32)
-    flat, out = samples.reshape(count, planes, size), features.reshape(count, planes, -1, size)
+    features = np.empty((count, planes, NUM_FEATURES, rings * rays), np.float32)
     spreads, seen = np.empty((count, planes), np.float32), np.empty((count, rings), np.float32)
+    flat = samples.reshape(count, planes, rings * rays)
+    _describe_all(samples, flat, knees, aspect, features, spreads, seen)
+    return features.reshape(count, planes * NUM_FEATURES, rings, rays), spreads, seen
+
+
+@kernel
+def _describe_all(
+    samples: Floats,
+    flat: Floats,
+    knees: Floats,
+    aspect: f32,
+    out: Floats,
+    spreads: Floats,
+    seen: Floats,
+) -> None:
+    count, planes, rings, rays = samples.shape
+    size = rings * rays
     z, turned = np.empty(size + 2 * rays, np.float32), np.empty(size, np.float32)
-    wild = np.empty(rays, np.float32)
+    wild, few = np.empty(rays, np.float32), np.empty(size // _THINNING, np.float32)
     for index in range(count):
         for plane in range(planes):
-            center, spreads[index, plane] = _center_and_spread(flat[index, plane])
-            _hide_glints(samples[index, plane], center, spreads[index, plane], wild)
-            _standardise(flat[index, plane], center, spreads[index, plane], rays, z, turned)
+            values = flat[index, plane]
+            for i in range(len(few)):
+                few[i] = values[_THINNING * i]
+            center, spread = _center_and_spread(few)
+            _hide_glints(samples[index, plane], center, spread, wild)
+            _standardise(values, center, spread, rays, z, turned)
             _saturate(z, turned, rays, knees[index], aspect, out[index, plane])
+            spreads[index, plane] = spread
         for ring in range(rings):
-            known = np.int32(0)
+            on_ring, known = samples[index, 0, ring], f32(0)
             for t in range(rays):
-                known += np.int32(not np.isnan(samples[index, 0, ring, t]))
+                known += f32(1) if on_ring[t] == on_ring[t] else f32(0)
             seen[index, ring] = known / rays
-    return features, spreads, seen
 
 
 @helper

@@ -33,7 +33,7 @@ def propose(
     contrast counts as well. Returns the poses and their scores, of at most 1.
     """
     shapes, offsets, weights = _templates(rings, elongation)
-    first, last = pyramid.index(np.array(radii) / RADIUS)
+    first, last = (pyramid.index(radius / RADIUS) for radius in radii)
     found = []
     for index in range(first, last + 1):
         level = pyramid.level(index)
@@ -60,7 +60,8 @@ def _templates(rings: Rings, elongation: float) -> tuple[Doubles, Array, Floats]
     if elongation > 1:
         turns = ((1, 0), (0, 1), (-1, 0), (0, -1))
         matrices += [mean * np.eye(2) + gap * np.array([[c, s], [s, -c]]) for c, s in turns]
-    sized = np.array([RADIUS * size * matrix for size in _SIZES for matrix in matrices])
+    sizes = _SIZES if len(rings) == 1 else (1,)  # Several rings tolerate a wrong size.
+    sized = np.array([RADIUS * size * matrix for size in sizes for matrix in matrices])
     radii, slopes = np.array(rings).T
     normals = np.linalg.inv(sized) @ _DIRECTIONS
     normals /= np.hypot(normals[:, :1], normals[:, 1:])
@@ -74,24 +75,33 @@ def _templates(rings: Rings, elongation: float) -> tuple[Doubles, Array, Floats]
     )
 
 
-@kernel
 def _match(plane: Floats, offsets: Array, weights: Floats, signed: bool) -> tuple[Floats, Array]:
     """Per pixel, the best template's sum of weights . g / (|g| + mean |g|), and its index.
 
     Both results have a margin of one pixel.
     """
-    rows, cols = plane.shape
-    margin = 1
-    for offset in offsets.ravel():
-        margin = max(margin, abs(offset))
-    width = cols + 2 * margin
-    slopes = np.zeros((2, (rows + 2 * margin + 1) * width), np.float32)
+    (rows, cols), margin = plane.shape, int(np.abs(offsets).max())
+    slopes = np.zeros((2, (rows + 2 * margin + 1) * (cols + 2 * margin)), np.float32)
+    best = np.zeros((rows + 2, cols + 2), np.float32)
+    which = np.zeros(best.shape, np.int32)
+    _slide(plane, margin, slopes, offsets, weights, signed, best, which)
+    return best, which
+
+
+@kernel
+def _slide(
+    plane: Floats,
+    margin: int,
+    slopes: Floats,
+    offsets: Array,
+    weights: Floats,
+    signed: bool,
+    best: Floats,
+    which: Array,
+) -> None:
+    rows, width = len(plane), plane.shape[1] + 2 * margin
     _saturated_gradient(plane, margin, slopes)
-    best, which = (
-        np.zeros((rows + 2, cols + 2), np.float32),
-        np.zeros((rows + 2, cols + 2), np.int32),
-    )
-    chunk = max(1, 2048 // width)  # Rows that stay in the fastest cache together.
+    chunk = 1 + 2048 // width  # Rows that stay in the fastest cache together.
     total = np.empty(chunk * width, np.float32)
     for top in range(0, rows, chunk):
         count = min(chunk, rows - top)
@@ -101,7 +111,6 @@ def _match(plane: Floats, offsets: Array, weights: Floats, signed: bool) -> tupl
             for row in range(count):
                 at = top + row + 1
                 _keep_best(total, row * width, signed, template, best[at], which[at])
-    return best, which
 
 
 @helper

@@ -1,18 +1,21 @@
 """From rough starting poses to the few ellipses that best explain the image."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from varseg._backend.jit import kernel
 from varseg._backend.scalar import f32
 from varseg._core.scene import Scene
-from varseg._core.types import Array, Doubles
+from varseg._core.types import Array, Doubles, Floats
 from varseg._field.direct import poses as geometry
 from varseg._field.direct.bounds import Bounds
 from varseg._field.direct.edges import edge_points
 from varseg._field.direct.expectation import Expectation
 from varseg._field.direct.fit import fit_ellipses
+from varseg._field.direct.poses import radius_of
 from varseg._field.direct.profile import COARSE, FINE, Profile
 from varseg._field.direct.pyramid import Pyramid
 from varseg._field.direct.rays import MOST_SEEN, Rays
@@ -88,8 +91,11 @@ class Search:
     salience: tuple[float, float] = (0.0, 0.0)
     """The reward for the logarithms of radius and contrast, where nothing else picks the object."""
 
-    def run(self, pyramid: Pyramid, starts: Doubles) -> Candidates:
-        """Try each kind of object from each start. No candidate may be left."""
+    def run(self, pyramid: Pyramid, starts: Doubles) -> tuple[Candidates, Pyramid]:
+        """Try each kind of object from each start. No candidate may be left.
+
+        Also returns a pyramid that covers the candidates.
+        """
         num_kinds, starts = self.profile.num_kinds, self.bounds.confine(starts)
         chosen, kinds = np.divmod(np.arange(len(starts) * num_kinds), num_kinds)
         best = self.refit(pyramid, CAPTURE, starts, kinds, chosen)
@@ -102,7 +108,7 @@ class Search:
         if len(best.poses) and not len(self.bounds.box):
             pyramid = pyramid.around(best.poses, 1.7)
         best = self.refit(pyramid, SHARPEN, best.poses, best.kinds)
-        return self.refit(pyramid, FINISH, best.poses, best.kinds)
+        return self.refit(pyramid, FINISH, best.poses, best.kinds), pyramid
 
     def refit(
         self,
@@ -151,8 +157,32 @@ class Search:
             (*self.expectation.stretch, pull),
         )
         poses = self.bounds.confine(free)
+        weights = this_round.settled, rays.reach, rays.middle
+        return poses, _support(held, free, poses, responses, view.seen, chosen, *weights)
+
+
+@kernel
+def _support(
+    held: Doubles,
+    free: Doubles,
+    confined: Doubles,
+    responses: Floats,
+    seen: Floats,
+    chosen: Array,
+    settled: float,
+    reach: int,
+    middle: int,
+) -> Doubles:
+    """The weight that each fit holds, mixed with the response on its outline, per visible ray."""
+    support, rays = np.empty(len(held)), responses.shape[2]
+    for index in range(len(held)):
+        moved = on_outline = 0.0
+        for k in range(5):
+            moved += (confined[index, k] - free[index, k]) ** 2
+        for t in range(rays):
+            on_outline += responses[index, reach, t]
         # A pose that had to be forced into bounds has left its edges.
-        held *= 1 - _CONFINEMENT_COST * np.linalg.norm(poses - free, axis=1) / geometry.radii(poses)
-        if this_round.settled:
-            held += this_round.settled * (responses[:, rays.reach].sum(axis=1) - held)
-        return poses, held / (rays.count * np.maximum(view.seen[chosen, rays.middle], MOST_SEEN))
+        kept = held[index] * (1 - _CONFINEMENT_COST * math.sqrt(moved) / radius_of(confined[index]))
+        visible = rays * max(seen[chosen[index], middle], MOST_SEEN)
+        support[index] = (kept + settled * (on_outline - kept)) / visible
+    return support

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,25 +24,37 @@ from varseg._field.direct.search import PRIOR_WEIGHT, Candidates, Search, box_st
 CONTRAST_REWARD = 0.05
 EXPECTATION = Expectation(stretch_spread=0.09)
 
-_SIZE_REWARD = 0.05
 _CERTAIN = 0.8
 _PRESENT, _PRESENT_IN_BOX = 0.45, 0.15
 _FIRST_BAND = 24  # The first scan takes radii down to the frame's side over this.
-_NUM_STARTS = 20
 _SCAN_ELONGATION = 1.8
 
 
+class Style(NamedTuple):
+    """How to choose among the objects of a frame."""
+
+    size_reward: float
+    """The score per unit of log radius."""
+    prefer_inner: bool
+    num_starts: int
+
+
+_FOR_IMAGES = Style(size_reward=0.05, prefer_inner=True, num_starts=20)
+
+
 def find_unaided(
-    scene: Scene, polarity: Polarity, limits: Limits, size_reward: float = _SIZE_REWARD
+    scene: Scene, polarity: Polarity, limits: Limits, style: Style = _FOR_IMAGES
 ) -> Finding | None:
     """Look in the box; or else from large objects to small, until one is certain."""
     bounds, boxed = Bounds.of(scene, limits), scene.box is not None
     prompted = boxed or scene.point is not None
-    salience = 0.0 if prompted else size_reward, CONTRAST_REWARD
+    salience = 0.0 if prompted else style.size_reward, CONTRAST_REWARD
     search = Search(built_in(polarity), EXPECTATION, bounds, salience)
     best: tuple[Candidates, Pyramid] | None = None
-    for pyramid, starts in _in_box(scene, bounds) if boxed else _in_frame(scene, bounds):
-        found = search.run(pyramid, starts)
+    for pyramid, starts in (
+        _in_box(scene, bounds) if boxed else _in_frame(scene, bounds, style.num_starts)
+    ):
+        found, pyramid = search.run(pyramid, starts)
         if not len(found.poses) or found.evidence[0] < (_PRESENT_IN_BOX if boxed else _PRESENT):
             continue
         if (best is None or found.scores[0] > best[0].scores[0]) and stands_out(
@@ -53,7 +66,7 @@ def find_unaided(
     if best is None:
         return None
     found, pyramid = best
-    if not boxed and size_reward == _SIZE_REWARD:
+    if not boxed and style.prefer_inner:
         found = _innermost(found)
     kind = KINDS[polarity][found.kinds[0]]
     pose = bounds.confine(polish(pyramid, found.consensus(), kind)[None])[0]
@@ -87,7 +100,7 @@ def _in_box(scene: Scene, bounds: Bounds) -> Iterator[tuple[Pyramid, Doubles]]:
     yield pyramid, starts
 
 
-def _in_frame(scene: Scene, bounds: Bounds) -> Iterator[tuple[Pyramid, Doubles]]:
+def _in_frame(scene: Scene, bounds: Bounds, num_starts: int) -> Iterator[tuple[Pyramid, Doubles]]:
     """Bands of sizes from large to small, each along the image's main colour axes."""
     smallest, largest = bounds.radii
     side = bounds.frame_size
@@ -104,7 +117,7 @@ def _in_frame(scene: Scene, bounds: Bounds) -> Iterator[tuple[Pyramid, Doubles]]
             )
             scores += 0.1 * np.log(geometry.radii(poses))
             scores += PRIOR_WEIGHT * bounds.log_likelihood(geometry.resized(poses, [1.3]))
-            yield projected, scan.best_distinct(poses, scores, _NUM_STARTS)
+            yield projected, scan.best_distinct(poses, scores, num_starts)
         if low <= max(smallest, scan.RADIUS * min(scene.spacing)):
             return
         low, largest = low / 4, low
@@ -123,7 +136,7 @@ def _colour_axes(pyramid: Pyramid, radius: float) -> Iterator[Floats | None]:
     if pyramid.scene.num_channels == 1:
         yield None
         return
-    samples = known_samples(pyramid.level(int(pyramid.index(radius / scan.RADIUS))).planes)
+    samples = known_samples(pyramid.level(pyramid.index(radius / scan.RADIUS)).planes)
     for _ in range(2):
         if not samples.size:
             return

@@ -18,7 +18,7 @@ from varseg._field.direct.pyramid import Pyramid
 from varseg._field.direct.search import PRIOR_WEIGHT, Candidates, Search, box_starts
 from varseg._field.learned.model import Detector, EllipseModel
 
-_NUM_STARTS = 32
+_NUM_STARTS = 24
 _SIZE_RANGE = 2.2  # In spreads either side of the typical size.
 _RING_SHARE = 0.4  # The ring score judges the outline more than the object's presence.
 _PRESENT, _PRESENT_IN_BOX, _PRESENT_RESCALED = 0.1, 0.03, 0.35
@@ -32,7 +32,7 @@ def find_learned(scene: Scene, model: EllipseModel, limits: Limits) -> Finding |
     if scene.box is not None:
         pyramid, starts = box_starts(scene, bounds)
         pyramid = pyramid.projected(model.projection)
-        found = Search(model.profile, expectation.anywhere(), bounds).run(pyramid, starts)
+        found, pyramid = Search(model.profile, expectation.anywhere(), bounds).run(pyramid, starts)
         present = len(found.poses) and _presence(found) > _PRESENT_IN_BOX
         return finish(found, pyramid, model, bounds) if present else None
 
@@ -45,14 +45,16 @@ def find_learned(scene: Scene, model: EllipseModel, limits: Limits) -> Finding |
     best, best_margin = None, 0.0
     for expectation, needed in attempts:
         search = Search(model.profile, expectation, bounds)
-        found = search.run(pyramid, scan_frame(pyramid, model.detector, search, _NUM_STARTS))
+        found, nearby = search.run(
+            pyramid, scan_frame(pyramid, model.detector, search, _NUM_STARTS)
+        )
         if len(found.poses):
             likelihood = expectation.log_density(found.poses[:1], bounds.frame)[0]
             presence = _presence(found)
             margin = presence + max(PRIOR_WEIGHT * likelihood, -_ODDEST) - needed
             if margin > best_margin:
-                best, best_margin = found, margin
-    return None if best is None else finish(best, pyramid, model, bounds)
+                best, best_margin = (found, nearby), margin
+    return None if best is None else finish(*best, model, bounds)
 
 
 def finish(

@@ -5,7 +5,7 @@ import numpy as np
 from varseg._backend.jit import kernel
 from varseg._backend.scalar import f32
 from varseg._core import filters
-from varseg._core.types import Floats
+from varseg._core.types import Array, Doubles, Floats
 
 
 class ColourModel:
@@ -28,7 +28,8 @@ class ColourModel:
 
     def _density(self, weights: Floats) -> Floats:
         size = self._BINS ** len(self._shape)
-        counts = np.bincount(self._bins.ravel(), weights.ravel(), size).reshape(self._shape)
+        counts = np.zeros(self._shape)
+        _count(self._bins.ravel(), weights.ravel(), counts.ravel())
         for _ in self._shape:
             counts = np.einsum("ij,...j->i...", self._KERNEL, counts)
         return np.asarray(counts.ravel() / (counts.sum() + 1e-6) + 0.02 / size, np.float32)
@@ -76,6 +77,14 @@ class EdgeAwareBlur:
             _sweep(plane, links)
             plane = plane.T.copy()
         return plane
+
+
+@kernel
+def _count(bins: Array, weights: Floats, counts: Doubles) -> None:
+    """`np.bincount`, passing over the many weights that are all but zero."""
+    for i in range(len(bins)):
+        if weights[i] > f32(1e-6):
+            counts[bins[i]] += weights[i]
 
 
 @kernel

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from varseg._backend.jit import kernel
+from varseg._backend.scalar import f32
 from varseg._core import filters
 from varseg._core.types import Array, Floats
 from varseg._levelset.appearance import image_features
@@ -24,7 +26,7 @@ class Description:
     def __init__(self, canvas: Canvas) -> None:
         self.canvas = canvas
         octaves = [filters.octaves(plane, 5) for plane in canvas.channels]
-        self._brightness = octaves[0]
+        self._brightness, self._positions = octaves[0], pixel_positions(canvas.shape)
         colours = [own[1] for own in octaves[: image_features.NUM_COLOURS]]
         self._contrast = Contrast(colours)
         self._blurs = [EdgeAwareBlur(colours, cost) for cost in _EDGE_COSTS]
@@ -68,7 +70,7 @@ class Description:
         """The brightness along the believed outline's normal, which is the same at any angle."""
         normal = np.array(filters.slopes(belief))
         normal /= np.sqrt((normal * normal).sum(axis=0)) + 1e-5
-        here, features = pixel_positions(belief.shape), []
+        here, features = self._positions, []
         for octave, distance in _PROFILE:
             plane = self._brightness[octave]
             inward, outward = (
@@ -79,7 +81,12 @@ class Description:
         return features
 
 
+@kernel
 def _even(belief: Floats) -> Floats:
     """Undoes the squashing in `Planes`, so that its levels are even steps of probability."""
-    signed = 1.98 * (belief - 0.5)
-    return np.asarray(signed / (1 - np.abs(signed)))
+    stretched = np.empty_like(belief)
+    for row in range(len(belief)):
+        for col in range(belief.shape[1]):
+            signed = f32(1.98) * (belief[row, col] - f32(0.5))
+            stretched[row, col] = signed / (f32(1) - abs(signed))
+    return stretched

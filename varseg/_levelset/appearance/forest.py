@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from varseg._backend.jit import kernel
+from varseg._backend.jit import helper, kernel
 from varseg._backend.scalar import f32, sigmoid
 from varseg._core.model import Model
 from varseg._core.types import Array, Floats
@@ -19,6 +19,7 @@ REACH = 16
 """How far from a pixel a question may look."""
 
 _NUM_TABLES = 80
+_TABLES_AT_ONCE = 4
 _LEARNING_RATE = 0.2
 _RIDGE = 5.0
 _CANDIDATES = 16  # Probes tried for each question.
@@ -33,7 +34,7 @@ class Planes:
         self.shape = rows, cols = fixed[0].shape
         self.num_fixed = len(fixed)
         count = len(fixed) + num_changing
-        self.levels = np.zeros((count, rows + 2 * REACH, cols + 2 * REACH), np.uint8)
+        self.levels = np.zeros((count, rows + 2 * REACH + 1, cols + 2 * REACH), np.uint8)
         self._store(fixed, 0)
 
     def change(self, planes: list[Floats]) -> None:
@@ -71,6 +72,7 @@ class Forest(Model):
     def check(self) -> None:
         self.require_array("questions", np.int16, None, DEPTH, 4)
         self.require_array("answers", np.float32, len(self.questions), 2**DEPTH)
+        self.require(len(self.questions) % _TABLES_AT_ONCE == 0, "number of tables")
         lowest, highest = (0, -REACH, -REACH, 0), (2**15, REACH, REACH, LEVELS)
         self.require(((lowest <= self.questions) & (self.questions <= highest)).all(), "questions")
 
@@ -82,7 +84,8 @@ class Forest(Model):
             planes.offsets(self.questions),
             self.questions[..., 3].astype(np.uint8),
             self.answers,
-            np.empty(planes.shape[1], np.uint8),
+            # Whole vectors: the border holds what is read past a row's end.
+            np.empty((_TABLES_AT_ONCE, -(-planes.shape[1] // 32) * 32), np.uint8),
             total,
         )
         return total
@@ -142,14 +145,26 @@ def boost(
 def _quantise(plane: Floats, out: Array) -> None:
     """level = LEVELS (1 + x / (1 + |x|)) / 2, with the edges repeated over the border."""
     rows, cols = plane.shape
-    for row in range(rows + 2 * REACH):
-        source, line = plane[min(max(row - REACH, 0), rows - 1)], out[row]
+    for row in range(rows):
+        source, line = plane[row], out[row + REACH]
         middle = line[REACH:]
         for col in range(cols):
             squashed = source[col] / (f32(1) + abs(source[col]))
             middle[col] = np.int32(f32(LEVELS / 2 - 0.01) * (f32(1) + squashed)) & (LEVELS - 1)
+        left, right, beyond = middle[0], middle[cols - 1], middle[cols:]
         for col in range(REACH):
-            line[col], middle[cols + col] = middle[0], middle[cols - 1]
+            line[col] = left
+        for col in range(REACH):
+            beyond[col] = right
+    for row in range(REACH):
+        top, above, bottom, below = (
+            out[REACH],
+            out[row],
+            out[rows + REACH - 1],
+            out[rows + REACH + row],
+        )
+        for col in range(len(top)):
+            above[col], below[col] = top[col], bottom[col]
 
 
 @kernel
@@ -164,18 +179,35 @@ def _look_up(
 ) -> None:
     """total += answers[t, the bits (level at offsets[t, d] > thresholds[t, d])], over tables t."""
     for row in range(total.shape[0]):
-        line = total[row]
-        for table in range(len(answers)):
-            for col in range(len(cells)):
-                cells[col] = 0
-            for depth in range(DEPTH):
-                asked = levels[row * pitch + offsets[table, depth] :]
-                threshold = thresholds[table, depth]
-                for col in range(len(cells)):
-                    cells[col] += cells[col] + np.uint8(asked[col] > threshold)
-            answer = answers[table]
-            for col in range(len(cells)):
-                line[col] += answer[cells[col]]
+        line, start = total[row], row * pitch
+        for first in range(0, len(answers), _TABLES_AT_ONCE):
+            for k in range(_TABLES_AT_ONCE):
+                _ask(levels, start, offsets[first + k], thresholds[first + k], cells[k])
+            a, b, c, d = answers[first], answers[first + 1], answers[first + 2], answers[first + 3]
+            in_a, in_b, in_c, in_d = cells[0], cells[1], cells[2], cells[3]
+            for col in range(len(line)):
+                line[col] += a[in_a[col]] + b[in_b[col]] + c[in_c[col]] + d[in_d[col]]
+
+
+@helper
+def _ask(levels: Array, start: int, offsets: Array, thresholds: Array, cells: Array) -> None:
+    """A row's answers to one table's five questions, as the bits of a byte."""
+    a, b, c = (
+        levels[start + offsets[0] :],
+        levels[start + offsets[1] :],
+        levels[start + offsets[2] :],
+    )
+    d, e = levels[start + offsets[3] :], levels[start + offsets[4] :]
+    over_a, over_b, over_c, over_d, over_e = (
+        thresholds[0],
+        thresholds[1],
+        thresholds[2],
+        thresholds[3],
+        thresholds[4],
+    )
+    for col in range(len(cells)):
+        high = (a[col] > over_a) << 4 | (b[col] > over_b) << 3 | (c[col] > over_c) << 2
+        cells[col] = high | (d[col] > over_d) << 1 | (e[col] > over_e)
 
 
 @kernel
