@@ -13,7 +13,7 @@ from peers import watershed
 from scipy import ndimage as ndi
 
 import varseg
-from varseg._field.instances.scores import instance_f1, panoptic_quality
+from varseg.metrics import instance_f1, panoptic_quality
 
 PIXELS_PER_OBJECT = 8192**2 / 50_000
 

@@ -3,7 +3,7 @@
 The prior can tidy SAM's logits afterwards, be a term of the loss, or be the last layer. Only the
 mask decoder is fine-tuned, on embeddings computed once, so a CPU is enough.
 
-    pip install "varseg[torch]" transformers
+    pip install ".[torch]" transformers
     python examples/sam_ellipse.py FOLDER
 
 FOLDER holds images/NAME.*, and their masks as masks/NAME.png.

@@ -18,6 +18,7 @@ from scipy.spatial import KDTree
 from varseg._core import checks
 from varseg._core.contours import find_outlines
 from varseg._core.ellipse import Ellipse
+from varseg._core.matching import instance_f1, panoptic_quality
 from varseg._core.types import Doubles, Mask, Pair
 
 __all__ = [
@@ -27,10 +28,12 @@ __all__ = [
     "boundary_distance_sd",
     "dice",
     "hausdorff",
+    "instance_f1",
     "max_distance",
     "mean_absolute_distance",
     "mean_distance",
     "mean_squared_error",
+    "panoptic_quality",
     "sensitivity",
     "summary",
 ]

@@ -9,7 +9,7 @@ from scipy import ndimage as ndi
 from skimage import transform
 
 import varseg
-from varseg._field.instances.scores import instance_f1
+from varseg.metrics import instance_f1
 from varseg.synthetic import ellipse_field
 
 

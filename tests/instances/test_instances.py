@@ -14,7 +14,7 @@ from skimage import data, measure, transform
 
 import varseg
 from varseg import Ellipse, ellipse_instances
-from varseg._field.instances.scores import instance_f1
+from varseg.metrics import instance_f1
 from varseg.synthetic import ellipse_field
 
 IMAGE, TRUTH = ellipse_field((160, 200), 22, rng=1)

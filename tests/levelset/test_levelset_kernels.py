@@ -185,10 +185,10 @@ def test_forest_look_up(shape):
     planes = forest.Planes(features, 0)
     for levels, plane in zip(planes.levels, features, strict=True):
         exact = forest.LEVELS / 2 * (1 + plane / (1 + abs(plane)))
-        assert_allclose(levels, np.pad(exact, forest.REACH, "edge") - 0.5, atol=0.53)
+        assert_allclose(levels[:-1], np.pad(exact, forest.REACH, "edge") - 0.5, atol=0.53)
     limits = (0, -forest.REACH, -forest.REACH, 0), (3, forest.REACH, forest.REACH, forest.LEVELS)
-    questions, answers = rng.integers(*limits, (7, forest.DEPTH, 4), np.int16), noise(7, 32)
-    expected = naive.look_up(planes.levels, questions, answers, forest.REACH)
+    questions, answers = rng.integers(*limits, (8, forest.DEPTH, 4), np.int16), noise(8, 32)
+    expected = naive.look_up(planes.levels[:, :-1], questions, answers, forest.REACH)
     assert_allclose(forest.Forest(questions, answers).log_odds(planes), expected, atol=1e-5)
 
 

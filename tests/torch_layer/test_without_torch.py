@@ -15,4 +15,4 @@ import varseg.torch
 def test_only_the_layer_needs_torch_and_says_what_to_install():
     run = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True)
     assert run.stdout.strip() == "ellipse_prior_segment"
-    assert 'pip install "varseg[torch]"' in run.stderr.splitlines()[-1]
+    assert "pip install torch" in run.stderr.splitlines()[-1]

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypedDict, Unpack, overload
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from varseg._api.priors import Priors, in_units_of, required
 from varseg._core import checks
-from varseg._core.batch import over_batch
+from varseg._core.batch import batched
 from varseg._core.feature_maps import KINDS, Kind, checked_maps, read_logits
 from varseg._core.scene import Scene
 from varseg._core.types import Doubles, Floats
@@ -19,36 +19,7 @@ from varseg._field.instances.result import InstancesResult
 from varseg._field.instances.solver import find_instances
 
 
-class _Options(TypedDict, total=False):
-    polarity: Polarity
-    radius: float | None
-    min_area: float | None
-    max_area: float | None
-    points: ArrayLike | Sequence[ArrayLike] | None
-    kind: Kind
-    ellipse_class: int | None
-    box: ArrayLike | None
-    mask: ArrayLike | None
-    spacing: ArrayLike | None
-    channel_axis: int | None
-
-
-@overload
-def ellipse_instances(
-    image: ArrayLike | None,
-    features: Priors | ArrayLike | None = None,
-    *,
-    batch_axis: None = None,
-    **options: Unpack[_Options],
-) -> InstancesResult: ...
-@overload
-def ellipse_instances(
-    image: ArrayLike | None,
-    features: Priors | ArrayLike | None = None,
-    *,
-    batch_axis: int,
-    **options: Unpack[_Options],
-) -> list[InstancesResult]: ...
+@batched
 def ellipse_instances(
     image: ArrayLike | None,
     features: Priors | ArrayLike | None = None,
@@ -64,8 +35,7 @@ def ellipse_instances(
     mask: ArrayLike | None = None,
     spacing: ArrayLike | None = None,
     channel_axis: int | None = None,
-    batch_axis: int | None = None,
-) -> InstancesResult | list[InstancesResult]:
+) -> InstancesResult:
     """Find every roughly elliptical object, and part those that touch or overlap.
 
     Parameters
@@ -120,40 +90,29 @@ def ellipse_instances(
             raise ValueError("`kind` and `ellipse_class` apply only to an array of `features`.")
     elif polarity != "auto":
         raise ValueError("`polarity` does not apply to an array of `features`; leave it out.")
-    point_sets: Any = [points] if batch_axis is None else points
-    if points is not None and not np.iterable(point_sets):
-        raise TypeError("With `batch_axis`, `points` must hold an (n, 2) array for each image.")
 
-    def solve(image: Any, features: Any, points: Any, **prompts: Any) -> InstancesResult:
-        if features is None or isinstance(features, Priors):
-            scene = working = Scene.checked(image, **prompts)
-            model = replace(InstanceModel(scene.num_channels), **settings)
-            if features is not None:
-                working = in_units_of(features, scene, spacing is not None)
-                scene = scene if features.spacing is None else working
-                learned = required(features.instances, '`structure="instances"`')
-                model = _overridden(learned, settings, working.spacing[0] / scene.spacing[0])
-            plane = image_plane(working, model.channel_weights)
-        else:
-            scene, held = checked_maps(image, features, kind, **prompts)
-            logits, known = read_logits(scene, scene.window(), held)
-            plane = probability_plane(_class_logits(logits, ellipse_class), known, scene.spacing)
-            model = replace(InstanceModel(1, polarity="bright"), **settings)
-        seeds = None if points is None else _checked_points(point_sets[points[0]], scene)
-        return find_instances(scene, plane, model, seeds)
-
-    # Sets of points differ in length, so each image is handed the index of its own.
-    indices = None if points is None else np.arange(len(point_sets))[:, None]
-    return over_batch(
-        solve,
-        batch_axis,
-        {"image": image, "features": features},
-        channel_axis=channel_axis,
-        points=indices[0] if batch_axis is None and indices is not None else indices,
-        box=box,
-        mask=mask,
-        spacing=spacing,
-    )
+    prompts: dict[str, Any] = {
+        "box": box,
+        "mask": mask,
+        "spacing": spacing,
+        "channel_axis": channel_axis,
+    }
+    if features is None or isinstance(features, Priors):
+        scene = working = Scene.checked(image, **prompts)
+        model = replace(InstanceModel(scene.num_channels), **settings)
+        if features is not None:
+            working = in_units_of(features, scene, spacing is not None)
+            scene = scene if features.spacing is None else working
+            learned = required(features.instances, '`structure="instances"`')
+            model = _overridden(learned, settings, working.spacing[0] / scene.spacing[0])
+        plane = image_plane(working, model.channel_weights)
+    else:
+        scene, held = checked_maps(image, features, kind, **prompts)
+        logits, known = read_logits(scene, scene.window(), held)
+        plane = probability_plane(_class_logits(logits, ellipse_class), known, scene.spacing)
+        model = replace(InstanceModel(1, polarity="bright"), **settings)
+    seeds = None if points is None else _checked_points(points, scene)
+    return find_instances(scene, plane, model, seeds)
 
 
 def _checked_settings(
@@ -195,7 +154,7 @@ def _class_logits(scores: Floats, ellipse_class: int | None) -> Floats:
     return np.asarray(scores[ellipse_class] - (others.max(axis=0) if len(others) else 0))
 
 
-def _checked_points(value: ArrayLike, scene: Scene) -> Doubles:
+def _checked_points(value: Any, scene: Scene) -> Doubles:
     points = checks.numeric(value, "points").astype(float)
     if points.size and (points.ndim != 2 or points.shape[1] != 2):
         raise ValueError(

@@ -1,14 +1,14 @@
 """The level-set functions."""
 
 from collections.abc import Callable
-from typing import Any, Literal, TypedDict, Unpack, overload
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from varseg._api.priors import Priors, in_units_of, required
 from varseg._core import checks
-from varseg._core.batch import over_batch
+from varseg._core.batch import batched
 from varseg._core.results import LevelSetResult
 from varseg._core.scene import Scene
 from varseg._core.types import Array
@@ -20,37 +20,7 @@ ShapeModel = Literal["exemplar", "pca"]
 Callback = Callable[[LevelSetResult], bool | None]
 
 
-class _Keywords(TypedDict, total=False):
-    box: ArrayLike | None
-    point: ArrayLike | None
-    mask: ArrayLike | None
-    spacing: ArrayLike | None
-    init_level_set: ArrayLike | None
-    curvature_weight: float
-    max_num_iter: int
-    tol: float
-    iter_callback: Callback | None
-    channel_axis: int | None
-
-
-@overload
-def weak_shape_levelset(
-    image: ArrayLike,
-    priors: Priors,
-    *,
-    data_term: DataTerm = ...,
-    batch_axis: None = None,
-    **keywords: Unpack[_Keywords],
-) -> LevelSetResult: ...
-@overload
-def weak_shape_levelset(
-    image: ArrayLike,
-    priors: Priors,
-    *,
-    data_term: DataTerm = ...,
-    batch_axis: int,
-    **keywords: Unpack[_Keywords],
-) -> list[LevelSetResult]: ...
+@batched
 def weak_shape_levelset(
     image: ArrayLike,
     priors: Priors,
@@ -65,9 +35,8 @@ def weak_shape_levelset(
     max_num_iter: int = 300,
     tol: float = 2e-3,
     iter_callback: Callback | None = None,
-    batch_axis: int | None = None,
     channel_axis: int | None = None,
-) -> LevelSetResult | list[LevelSetResult]:
+) -> LevelSetResult:
     """Outline an object by its learned appearance and the curvature of its outline.
 
     It assumes little about shape, and so suits objects that vary, such as lesions.
@@ -131,36 +100,11 @@ def weak_shape_levelset(
     """
     checks.choice(data_term, "data_term", ("learned", "likelihood_ratio", "bhattacharyya"))
     options = _options(data_term, curvature_weight, max_num_iter, tol, iter_callback)
-    return over_batch(
-        _solver(priors, options),
-        batch_axis,
-        {"image": image, "init_level_set": init_level_set},
-        channel_axis=channel_axis,
-        box=box,
-        point=point,
-        mask=mask,
-        spacing=spacing,
-    )
+    prompts = {"box": box, "point": point, "mask": mask, "spacing": spacing}
+    return _segment(image, priors, options, init_level_set, channel_axis=channel_axis, **prompts)
 
 
-@overload
-def strong_shape_levelset(
-    image: ArrayLike,
-    priors: Priors,
-    *,
-    model: ShapeModel = ...,
-    batch_axis: None = None,
-    **keywords: Unpack[_Keywords],
-) -> LevelSetResult: ...
-@overload
-def strong_shape_levelset(
-    image: ArrayLike,
-    priors: Priors,
-    *,
-    model: ShapeModel = ...,
-    batch_axis: int,
-    **keywords: Unpack[_Keywords],
-) -> list[LevelSetResult]: ...
+@batched
 def strong_shape_levelset(
     image: ArrayLike,
     priors: Priors,
@@ -175,9 +119,8 @@ def strong_shape_levelset(
     max_num_iter: int = 300,
     tol: float = 2e-3,
     iter_callback: Callback | None = None,
-    batch_axis: int | None = None,
     channel_axis: int | None = None,
-) -> LevelSetResult | list[LevelSetResult]:
+) -> LevelSetResult:
     """Outline an object that resembles the examples in shape, at any place, angle and size.
 
     Parameters
@@ -209,16 +152,8 @@ def strong_shape_levelset(
     """
     checks.choice(model, "model", ("exemplar", "pca"))
     options = _options(model, curvature_weight, max_num_iter, tol, iter_callback)
-    return over_batch(
-        _solver(priors, options),
-        batch_axis,
-        {"image": image, "init_level_set": init_level_set},
-        channel_axis=channel_axis,
-        box=box,
-        point=point,
-        mask=mask,
-        spacing=spacing,
-    )
+    prompts = {"box": box, "point": point, "mask": mask, "spacing": spacing}
+    return _segment(image, priors, options, init_level_set, channel_axis=channel_axis, **prompts)
 
 
 def _options(
@@ -239,7 +174,13 @@ def _options(
     )
 
 
-def _solver(priors: Priors, options: Options) -> Callable[..., LevelSetResult]:
+def _segment(
+    image: ArrayLike,
+    priors: Priors,
+    options: Options,
+    init_level_set: ArrayLike | None,
+    **keywords: Any,
+) -> LevelSetResult:
     if not isinstance(priors, Priors):
         raise TypeError(
             f"`priors` must come from `learn_priors`, not be a {type(priors).__name__}."
@@ -248,16 +189,10 @@ def _solver(priors: Priors, options: Options) -> Callable[..., LevelSetResult]:
     model = required(priors.levelset, 'methods="strong"' if strong else 'methods="weak"')
     if strong:
         required(model.anywhere.shapes, 'methods="strong"')
-
-    def solve(
-        image: ArrayLike, init_level_set: ArrayLike | None, **keywords: Any
-    ) -> LevelSetResult:
-        given = Scene.checked(image, **keywords)
-        scene = in_units_of(priors, given, keywords["spacing"] is not None)
-        start = None if init_level_set is None else _start(init_level_set, scene.shape)
-        return segment(scene, model, options, start, given.spacing)
-
-    return solve
+    given = Scene.checked(image, **keywords)
+    scene = in_units_of(priors, given, keywords["spacing"] is not None)
+    start = None if init_level_set is None else _start(init_level_set, scene.shape)
+    return segment(scene, model, options, start, given.spacing)
 
 
 def _start(value: ArrayLike, shape: tuple[int, int]) -> Array:

@@ -17,7 +17,8 @@ _KERNEL_WIDTH = 5.0
 _LINE, _STAGGER = 16, 69  # Floats in a cache line, and lines between arrays.
 _MIN_PERIMETER = 300  # A small object settles early, and further steps only erode it.
 _CHECK_EVERY = 10
-_Q_WEIGHT = 0.02  # On a pixel grid the constraint is never met exactly, so q always creeps.
+# On a pixel grid an equality is never met exactly, so the ellipse's q always creeps.
+_Q_WEIGHTS = {"ellipse": 0.02, "star": 0.2, None: 0.0}
 _MIN_BAND_PIXELS = 30_000  # Below this, waking a thread costs more than it saves.
 
 
@@ -60,7 +61,9 @@ class Iterate:
         in_u = dual_kernels.total_change(self.u, self.last_u) / min(len(self.u), 2)
         in_q = dual_kernels.total_change(self.q, self.last_q) / problem.step_size
         area = sum(float(self.u[label].sum()) for label in problem.classes)
-        return max(in_u, _Q_WEIGHT * in_q) / max(math.sqrt(4 * math.pi * area), _MIN_PERIMETER)
+        return max(in_u, _Q_WEIGHTS[problem.shape] * in_q) / max(
+            math.sqrt(4 * math.pi * area), _MIN_PERIMETER
+        )
 
 
 def solve(

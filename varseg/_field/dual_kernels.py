@@ -49,7 +49,7 @@ def dual_steps(
         old = (steps[0] + step) & 1
         first, stop = rows * band // bands, rows * (band + 1) // bands
         u, q, new_u, new_q = us[old], qs[old], us[1 - old], qs[1 - old]
-        as_logits = np.bool_(False)  # A literal would compile a second `dual_step`.
+        as_logits = first > stop  # Never, but a literal False would compile a second `dual_step`.
         dual_step(
             scores,
             u,

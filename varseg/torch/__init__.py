@@ -4,7 +4,7 @@ try:
     import torch  # noqa: F401
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        'varseg.torch needs PyTorch. Install it with: pip install "varseg[torch]"', name=error.name
+        "varseg.torch needs PyTorch. Install it with: pip install torch", name=error.name
     ) from error
 
 from varseg.torch._layer import EllipsePrior

@@ -111,15 +111,22 @@ def _least_squares(
     for j in range(3, 5):
         system[j, j] += pull[2]
         system[j, 5] += pull[2] * pull[j - 3]
-    for j in range(5):
-        for below in range(j + 1, 5):
+    solve_symmetric(system, conic)
+
+
+@helper
+def solve_symmetric(system: Doubles, solution: Doubles) -> None:
+    """Eliminate in place on the upper triangle of [A | b], for a positive definite A."""
+    size = len(solution)
+    for j in range(size):
+        for below in range(j + 1, size):
             ratio = system[j, below] / system[j, j]
-            for k in range(below, 6):
+            for k in range(below, size + 1):
                 system[below, k] -= ratio * system[j, k]
-    for j in range(4, -1, -1):
-        for k in range(j + 1, 5):
-            system[j, 5] -= system[j, k] * conic[k]
-        conic[j] = system[j, 5] / system[j, j]
+    for j in range(size - 1, -1, -1):
+        for k in range(j + 1, size):
+            system[j, size] -= system[j, k] * solution[k]
+        solution[j] = system[j, size] / system[j, j]
 
 
 @helper

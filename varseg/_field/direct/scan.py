@@ -58,7 +58,7 @@ def _templates(rings: Rings, elongation: float) -> tuple[Doubles, Array, Floats]
     mean, gap = math.cosh(math.log(elongation) / 2), math.sinh(math.log(elongation) / 2)
     matrices = [np.eye(2)]
     if elongation > 1:
-        turns = ((1, 0), (0, 1), (-1, 0), (0, -1))
+        turns = directions(4 * max(round(elongation / 1.5), 1)).T.astype(float)
         matrices += [mean * np.eye(2) + gap * np.array([[c, s], [s, -c]]) for c, s in turns]
     sizes = _SIZES if len(rings) == 1 else (1,)  # Several rings tolerate a wrong size.
     sized = np.array([RADIUS * size * matrix for size in sizes for matrix in matrices])

@@ -25,9 +25,10 @@ CONTRAST_REWARD = 0.05
 EXPECTATION = Expectation(stretch_spread=0.09)
 
 _CERTAIN = 0.8
-_PRESENT, _PRESENT_IN_BOX = 0.45, 0.15
+_LEAST_EVIDENCE_IN_BOX = 0.15
 _FIRST_BAND = 24  # The first scan takes radii down to the frame's side over this.
-_SCAN_ELONGATION = 1.8
+_SCAN_ELONGATIONS = 1.8, 4.5
+_DISC = ((1, -1),)
 
 
 class Style(NamedTuple):
@@ -37,9 +38,11 @@ class Style(NamedTuple):
     """The score per unit of log radius."""
     prefer_inner: bool
     num_starts: int
+    least_evidence: float
+    """Less than this, with no box to vouch for it, is no object."""
 
 
-_FOR_IMAGES = Style(size_reward=0.05, prefer_inner=True, num_starts=20)
+_FOR_IMAGES = Style(size_reward=0.05, prefer_inner=True, num_starts=20, least_evidence=0.45)
 
 
 def find_unaided(
@@ -55,7 +58,9 @@ def find_unaided(
         _in_box(scene, bounds) if boxed else _in_frame(scene, bounds, style.num_starts)
     ):
         found, pyramid = search.run(pyramid, starts)
-        if not len(found.poses) or found.evidence[0] < (_PRESENT_IN_BOX if boxed else _PRESENT):
+        if not len(found.poses) or found.evidence[0] < (
+            _LEAST_EVIDENCE_IN_BOX if boxed else style.least_evidence
+        ):
             continue
         if (best is None or found.scores[0] > best[0].scores[0]) and stands_out(
             pyramid, found, BUILT_IN
@@ -101,7 +106,7 @@ def _in_box(scene: Scene, bounds: Bounds) -> Iterator[tuple[Pyramid, Doubles]]:
 
 
 def _in_frame(scene: Scene, bounds: Bounds, num_starts: int) -> Iterator[tuple[Pyramid, Doubles]]:
-    """Bands of sizes from large to small, each along the image's main colour axes."""
+    """Bands of sizes from large to small, for round and then long shapes, in each colour axis."""
     smallest, largest = bounds.radii
     side = bounds.frame_size
     largest = max(min(largest, side / 2), smallest)
@@ -110,14 +115,15 @@ def _in_frame(scene: Scene, bounds: Bounds, num_starts: int) -> Iterator[tuple[P
         low = max(low, smallest)
         pyramid = Pyramid(scene, _window(scene, 4 * largest))
         pyramid.prepare(COARSE.step * low)
-        for projection in _colour_axes(pyramid, low):
-            projected = pyramid.projected(projection)
-            poses, scores = scan.propose(
-                projected, (low, largest), ((1, -1),), _SCAN_ELONGATION, signed=False
-            )
-            scores += 0.1 * np.log(geometry.radii(poses))
-            scores += PRIOR_WEIGHT * bounds.log_likelihood(geometry.resized(poses, [1.3]))
-            yield projected, scan.best_distinct(poses, scores, num_starts)
+        for elongation in _SCAN_ELONGATIONS:
+            for projection in _colour_axes(pyramid, low):
+                projected = pyramid.projected(projection)
+                poses, scores = scan.propose(
+                    projected, (low, largest), _DISC, elongation, signed=False
+                )
+                scores += 0.1 * np.log(geometry.radii(poses))
+                scores += PRIOR_WEIGHT * bounds.log_likelihood(geometry.resized(poses, [1.3]))
+                yield projected, scan.best_distinct(poses, scores, num_starts)
         if low <= max(smallest, scan.RADIUS * min(scene.spacing)):
             return
         low, largest = low / 4, low

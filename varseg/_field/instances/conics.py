@@ -13,6 +13,7 @@ import numpy as np
 
 from varseg._backend.jit import helper, kernel
 from varseg._core.types import Array, Doubles
+from varseg._field.direct.fit import solve_symmetric
 
 _TANGENT_WEIGHT = 0.25  # w, in radii.
 _LEAST_POINTS = 6
@@ -100,12 +101,4 @@ def _solve(sums: Doubles, pull: float, system: Doubles, q: Doubles) -> None:
             system[i, j] = sums[j, i]
         system[i, i] += 1e-6 + pull * (i < 3)
     system[0, 2] -= pull
-    for i in range(6):
-        for below in range(i + 1, 6):
-            ratio = system[i, below] / system[i, i]
-            for j in range(below, 7):
-                system[below, j] -= ratio * system[i, j]
-    for i in range(5, -1, -1):
-        for j in range(i + 1, 6):
-            system[i, 6] -= system[i, j] * q[j]
-        q[i] = system[i, 6] / system[i, i]
+    solve_symmetric(system, q)

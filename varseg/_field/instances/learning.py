@@ -10,10 +10,10 @@ from skimage import measure
 
 from varseg._backend.threads import thread_map
 from varseg._core.examples import Example
+from varseg._core.matching import panoptic_quality
 from varseg._core.types import Array
 from varseg._field.instances.model import InstanceModel
 from varseg._field.instances.plane import image_plane
-from varseg._field.instances.scores import panoptic_quality
 from varseg._field.instances.solver import label_image, partition
 
 _SHRINKAGE = 0.05  # Of the colour covariance, towards a sphere.

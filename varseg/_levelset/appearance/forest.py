@@ -34,6 +34,7 @@ class Planes:
         self.shape = rows, cols = fixed[0].shape
         self.num_fixed = len(fixed)
         count = len(fixed) + num_changing
+        # A spare row, as `_look_up` reads whole vectors past the end of a row.
         self.levels = np.zeros((count, rows + 2 * REACH + 1, cols + 2 * REACH), np.uint8)
         self._store(fixed, 0)
 
@@ -84,7 +85,6 @@ class Forest(Model):
             planes.offsets(self.questions),
             self.questions[..., 3].astype(np.uint8),
             self.answers,
-            # Whole vectors: the border holds what is read past a row's end.
             np.empty((_TABLES_AT_ONCE, -(-planes.shape[1] // 32) * 32), np.uint8),
             total,
         )

@@ -1,26 +1,38 @@
 """Scores of one label image against another. Objects match if they share over half their union."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from varseg._core import checks
 from varseg._core.types import Array, Doubles
 
 
-def instance_f1(found: Array, truth: Array) -> float:
+def instance_f1(found: ArrayLike, truth: ArrayLike) -> float:
     """The number of matches over the mean number of objects."""
     overlaps, mean_count = _matches(found, truth)
     return len(overlaps) / mean_count if mean_count else 1.0
 
 
-def panoptic_quality(found: Array, truth: Array) -> float:
+def panoptic_quality(found: ArrayLike, truth: ArrayLike) -> float:
     """As `instance_f1`, but each match counts as its intersection over union."""
     overlaps, mean_count = _matches(found, truth)
     return float(overlaps.sum()) / mean_count if mean_count else 1.0
 
 
-def _matches(found: Array, truth: Array) -> tuple[Doubles, float]:
+def _matches(found: ArrayLike, truth: ArrayLike) -> tuple[Doubles, float]:
+    found, truth = _labels(found, "found"), _labels(truth, "truth")
+    if found.shape != truth.shape:
+        raise ValueError(f"`found` has shape {found.shape}, but `truth` has {truth.shape}.")
     found_areas, true_areas = np.bincount(found.ravel()), np.bincount(truth.ravel())
     both, base = (found > 0) & (truth > 0), len(true_areas)
     pairs, shared = np.unique(found[both].astype(np.int64) * base + truth[both], return_counts=True)
     overlaps = shared / (found_areas[pairs // base] + true_areas[pairs % base] - shared)
     count = np.count_nonzero(found_areas[1:]) + np.count_nonzero(true_areas[1:])
     return overlaps[overlaps > 0.5], int(count) / 2
+
+
+def _labels(value: ArrayLike, name: str) -> Array:
+    labels = checks.numeric(getattr(value, "labels", value), name)
+    if labels.dtype.kind == "f" or labels.min(initial=0) < 0:
+        raise ValueError(f"`{name}` must be a label image: integers, with 0 for the background.")
+    return labels
