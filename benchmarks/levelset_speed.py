@@ -52,12 +52,17 @@ def main():
 
     print("Cluttered silhouettes")
     small, large = ([bear(side, seed) for seed in seeds] for side in (512, 2048))
-    peer = report("chan_vese, 512", segmentation.chan_vese, small)
+    doubles = [Case(image.astype(float), truth) for image, truth in small]
+    peer = report("chan_vese, 512, float64", segmentation.chan_vese, doubles)
+    single = report("chan_vese, 512, float32", segmentation.chan_vese, small)
     for function in (varseg.weak_shape_levelset, varseg.strong_shape_levelset):
         segment = partial(function, priors=priors)
-        own = report(f"{function.__name__}, 512", segment, small)
+        own = report(f"{function.__name__}, 512", segment, doubles)
         growth = report(f"{function.__name__}, 2048", segment, large) / own
-        print(f"  {peer / own:.0f} times as fast as chan_vese; 2048 takes {growth:.1f} times 512")
+        print(
+            f"  {peer / own:.0f} times as fast as chan_vese ({single / own:.0f} in float32); "
+            f"2048 takes {growth:.1f} times 512"
+        )
 
     print(args.data or "Cluttered silhouettes, 256 x 256")
     cases = labelled_images(args.data) if args.data else [bear(256, k) for k in (*range(5), *seeds)]

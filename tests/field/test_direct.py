@@ -152,6 +152,12 @@ def test_the_probability_of_logits_is_their_mean_on_each_ring():
     assert np.abs(result.probability - expit(logits))[logits > -1.5].max() < 0.08
 
 
+def test_a_ragged_region_with_lopsided_logits_is_found():
+    rng, truth = np.random.default_rng(0), Ellipse((60, 70), (45, 35), 1).to_mask((120, 140))
+    holes = ndi.gaussian_filter(rng.normal(size=truth.shape), 3) > 0.07
+    assert dice(ellipse_prior_segment(None, np.where(truth & ~holes, 1.0, -20.0)), truth) > 0.95
+
+
 @pytest.mark.parametrize("logit", [-3.0, 0.0])
 def test_scores_with_no_object(logit):
     assert ellipse_prior_segment(None, np.full((50, 50), logit)).status == "not_found"

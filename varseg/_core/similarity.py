@@ -1,5 +1,6 @@
 """Class scores from pixel values: the ellipse paper's two similarity terms."""
 
+import math
 from typing import Literal
 
 import numpy as np
@@ -15,6 +16,7 @@ TYPICAL_LOGIT = 1.5
 
 _BLURS = 0, 1, 2, 4, 8
 _SAMPLES_PER_SIDE = 160
+_ROWS_AT_ONCE = 32  # Keeps the temporary arrays small.
 _CLEAR = 5.0  # Class means this many standard deviations apart need no more blur.
 _SIGNIFICANT = 3.0  # Splitting white noise puts them 1.6 apart.
 
@@ -73,22 +75,26 @@ def logits_between(planes: Floats, inside: Mask, outside: Mask, *, mahalanobis: 
     unit = np.float32(np.abs(means[1] - means[0]).max())
     if unit == 0:
         return np.zeros(planes.shape[1:], np.float32)
-    planes, means = (
-        np.clip((planes - _column(means[0])) / unit, -1e6, 1e6),
-        (means - means[0]) / unit,
-    )
-    if mahalanobis:
-        # The floor keeps flat colours, and grey stored as colour, from being singular.
-        floor = 0.01 * np.eye(len(planes))
-        covariances = np.array([np.cov(sample / unit, bias=True) + floor for sample in samples])
-        background, foreground = mahalanobis_distances(planes, means, covariances)
-    else:
-        background, foreground = squared_distances(planes, means)
-    logits = foreground - background
-    low, high = (np.median(np.abs(_sample(logits[None], region))) for region in (outside, inside))
-    logits /= np.where(logits > 0, high, low).astype(np.float32) + np.float32(1e-6)
-    scaled: Floats = np.float32(TYPICAL_LOGIT) * np.clip(logits, -1, 1)
-    return scaled
+    origin, means = _column(means[0]), (means - means[0]) / unit
+    # The floor keeps flat colours, and grey stored as colour, from being singular.
+    floor = 0.01 * np.eye(len(planes))
+    covariances = np.array([np.cov(sample / unit, bias=True) + floor for sample in samples])
+
+    def lead(pixels: Floats) -> Floats:
+        pixels = np.clip((pixels - origin) / unit, -1e6, 1e6)
+        if mahalanobis:
+            background, foreground = mahalanobis_distances(pixels, means, covariances)
+        else:
+            background, foreground = squared_distances(pixels, means)
+        return np.asarray(foreground - background)
+
+    low, high = (np.median(np.abs(lead(s[:, None].astype(np.float32)))) + 1e-6 for s in samples)
+    logits = np.empty(planes.shape[1:], np.float32)
+    for top in range(0, len(logits), _ROWS_AT_ONCE):
+        rows = lead(planes[:, top : top + _ROWS_AT_ONCE])
+        scaled = np.clip(rows / np.where(rows > 0, high, low), -1, 1)
+        logits[top : top + _ROWS_AT_ONCE] = TYPICAL_LOGIT * scaled
+    return logits
 
 
 def principal_axis(samples: Array) -> Doubles:
@@ -140,15 +146,17 @@ def _two_means(values: Doubles) -> tuple[float, float, float]:
 
 def _noise(grey: Floats, known: Mask) -> float:
     """The standard deviation of white noise, from differences between neighbours."""
-    steps = np.abs(np.diff(grey))[known[:, 1:] & known[:, :-1]]
+    rows = slice(None, None, 1 + len(grey) // _SAMPLES_PER_SIDE)
+    steps = np.abs(np.diff(grey[rows]))[known[rows, 1:] & known[rows, :-1]]
     return float(steps.mean() * np.sqrt(np.pi) / 2) if steps.size else 0.0
 
 
 def _sample(planes: Floats, region: Mask) -> Doubles:
     """(channels, n) values from a region, thinned to a number that suffices for statistics."""
-    places = np.flatnonzero(region)
-    stride = (len(places) // _SAMPLES_PER_SIDE**2) | 1
-    return planes.reshape(len(planes), -1)[:, places[::stride]].astype(float)
+    stride = (int(np.count_nonzero(region)) // _SAMPLES_PER_SIDE**2) | 1
+    while math.gcd(stride, region.shape[1]) > 1:  # Or the same columns would come up in every row.
+        stride += 2
+    return planes.reshape(len(planes), -1)[:, ::stride][:, region.ravel()[::stride]].astype(float)
 
 
 def _column(values: Array) -> Floats:

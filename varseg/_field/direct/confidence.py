@@ -19,6 +19,7 @@ _CONTRASTS = np.array([_STEP, _LINE])
 _DIRECTIONS = directions(96)
 _RESOLUTION = 0.05
 _NOISE_PER_STEP = 1.5  # Allows for the smoothing that resampling does.
+_NOISE_CREDIT = 0.55
 
 _RIVAL = 0.18  # Radii apart, at which two candidates are different answers.
 _CLEAR_LEAD = 0.35
@@ -33,10 +34,12 @@ class Calibration(NamedTuple):
     log_odds_per_score: float
     noise_significance: float
     """Scales the significance that noise can reach while it passes for the object."""
+    noise_evidence: float
+    """What the best ellipse in noise typically scores."""
 
 
-BUILT_IN = Calibration(even_support=0.45, log_odds_per_score=5.0, noise_significance=1.25)
-LEARNED = Calibration(even_support=0.33, log_odds_per_score=10.0, noise_significance=0.85)
+BUILT_IN = Calibration(0.45, 5.0, noise_significance=1.25, noise_evidence=0.55)
+LEARNED = Calibration(0.33, 10.0, noise_significance=1.0, noise_evidence=-0.05)
 
 
 def stands_out(pyramid: Pyramid, found: Candidates, calibration: Calibration) -> bool:
@@ -47,7 +50,8 @@ def stands_out(pyramid: Pyramid, found: Candidates, calibration: Calibration) ->
     # Noise does better the more places, and the more shapes in each, it has to choose from.
     choices = 100 + places * min(radius / max(scene.spacing) / 4, 10) ** 3
     needed = calibration.noise_significance * math.sqrt(math.log(choices))
-    return bool(significance(pyramid, found.poses[0]) * max(found.evidence[0], 0.55) > needed)
+    credit = _NOISE_CREDIT + max(found.evidence[0] - calibration.noise_evidence, 0)
+    return bool(significance(pyramid, found.poses[0]) * credit > needed)
 
 
 def significance(pyramid: Pyramid, pose: Doubles) -> float:

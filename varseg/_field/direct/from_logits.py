@@ -50,7 +50,12 @@ def find_in_logits(
     saturated = replace(cropped, pixels=levels.astype(np.uint8))  # Bytes are quicker to read.
     for attempt in _main_object_first(limits, int(np.count_nonzero(logits > 0)), scene):
         finding = find_unaided(saturated, "bright", attempt, _STYLE)
-        if finding and (means := _ring_means(cropped, finding))[RINGS < 1].mean() > 0:
+        if finding is None:
+            continue
+        rings = _rings(cropped, finding)
+        inside, counts = rings[RINGS < 1], np.isfinite(rings).sum(axis=1, dtype=np.float32)
+        if (inside > 0).sum() > (inside < 0).sum():
+            means = np.nansum(rings, axis=1) / np.maximum(counts, 1)
             ellipse = finding.ellipse.transformed((1.0, 1.0), window[:2])
             return replace(finding, ellipse=ellipse, ring_logits=_falling(means))
     return None
@@ -64,12 +69,11 @@ def _main_object_first(limits: Limits, num_positive: int, scene: Scene) -> Itera
     yield limits
 
 
-def _ring_means(scene: Scene, finding: Finding) -> Floats:
+def _rings(scene: Scene, finding: Finding) -> Floats:
     pose = geometry.from_ellipse(finding.ellipse, scene.spacing)[None]
     pyramid = Pyramid(scene, scene.window(), centred=False).around(pose, 1.5)
-    rings = pyramid.unwrap(pose, RINGS, _DIRECTIONS, 0.03)[0][0, 0]
-    means: Floats = np.nansum(rings, axis=1) / np.maximum(np.isfinite(rings).sum(axis=1), 1)
-    return means
+    rings: Floats = pyramid.unwrap(pose, RINGS, _DIRECTIONS, 0.03)[0][0, 0]
+    return rings
 
 
 def _falling(means: Floats) -> Floats:
