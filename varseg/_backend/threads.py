@@ -45,15 +45,15 @@ def in_bands(function: Callable[[int, int], None], rows: int, count: int) -> Non
         other.result()
 
 
-def together(work: Callable[[], bool], count: int) -> None:
-    """Have up to `count` threads each call `work`, which shares out tickets, until it is True."""
+def together(work: Callable[[int], bool], count: int) -> None:
+    """Have up to `count` threads each call `work(own_number)` until it returns True."""
 
-    def persist() -> None:
-        while not work():
+    def persist(number: int) -> None:
+        while not work(number):
             time.sleep(1e-4)
 
-    others = [_pool(os.getpid()).submit(persist) for _ in range(count - 1)]
-    persist()
+    others = [_pool(os.getpid()).submit(persist, number) for number in range(1, count)]
+    persist(0)
     for other in others:
         if not other.cancel():
             other.result()

@@ -1,8 +1,8 @@
 """Sharing a run of short steps among threads, without a wake-up between the steps.
 
-Each step has the same number of tickets. Any thread may take the next ticket of an open step,
+Each step has a ticket for each of its parts. Any thread may take any free ticket of the open step,
 and whoever finishes a step's last ticket opens the next. No thread waits for one that has not
-started, so a busy pool only costs time. `counters` is three zeroed int64s.
+started, so a busy pool only costs time.
 """
 
 from typing import Any
@@ -16,8 +16,8 @@ from varseg._backend.jit import helper
 
 ALL_TAKEN, STALLED = -1, -2
 
-_TAKEN, _FINISHED, _STEPS_DONE = range(3)
-_PATIENCE = 50_000  # Spins, some 0.3 ms. A thread that is later than that has lost its core.
+_FINISHED, _OPEN_STEP, _FIRST_PART = range(3)  # Places in `counters`; each part has its next step.
+_PATIENCE = 30_000  # Spins, some 0.3 ms. A thread that is later than that has lost its core.
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -47,16 +47,24 @@ fetch_add: Any = _fetch_add
 advance: Any = _advance
 
 
+def new_counters(per_step: int) -> NDArray[np.int64]:
+    return np.zeros(_FIRST_PART + per_step, np.int64)
+
+
 @helper
-def take(counters: NDArray[np.int64], per_step: int, num_steps: int) -> int:
-    """The next ticket, `ALL_TAKEN`, or `STALLED` if the caller should yield and try again."""
+def take(counters: NDArray[np.int64], per_step: int, num_steps: int, own: int) -> int:
+    """A ticket, `ALL_TAKEN`, or `STALLED` if the caller should yield and try again.
+
+    The caller's `own` part comes first, since its data are in that core's cache.
+    """
     for _ in range(_PATIENCE):
-        ticket: int = fetch_add(counters, _TAKEN, 0)
-        if ticket >= per_step * num_steps:
+        step: int = fetch_add(counters, _OPEN_STEP, 0)
+        if step >= num_steps:
             return ALL_TAKEN
-        is_open = ticket // per_step <= fetch_add(counters, _STEPS_DONE, 0)
-        if is_open and advance(counters, _TAKEN, ticket, ticket + 1):
-            return ticket
+        for offset in range(per_step):
+            part = (own + offset) % per_step
+            if advance(counters, _FIRST_PART + part, step, step + 1):
+                return step * per_step + part
     return STALLED
 
 
@@ -68,4 +76,4 @@ def finish(counters: NDArray[np.int64], per_step: int) -> bool:
 
 @helper
 def open_next_step(counters: NDArray[np.int64]) -> None:
-    fetch_add(counters, _STEPS_DONE, 1)
+    fetch_add(counters, _OPEN_STEP, 1)

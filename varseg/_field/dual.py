@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 
 from varseg._backend.threads import num_threads, together
+from varseg._backend.tickets import new_counters
 from varseg._core.types import Floats, Pair, Status
 from varseg._field import dual_kernels
 
@@ -17,6 +18,7 @@ _KERNEL_WIDTH = 5.0
 _LINE, _STAGGER = 16, 69  # Floats in a cache line, and lines between arrays.
 _MIN_PERIMETER = 300  # A small object settles early, and further steps only erode it.
 _CHECK_EVERY = 10
+_MAX_UNBROKEN = 10**8  # Pixel steps between returns to Python, where Ctrl-C is heard.
 # On a pixel grid an equality is never met exactly, so the ellipse's q always creeps.
 _Q_WEIGHTS = {"ellipse": 0.02, "star": 0.2, None: 0.0}
 _MIN_BAND_PIXELS = 30_000  # Below this, waking a thread costs more than it saves.
@@ -73,7 +75,8 @@ def solve(
     should_stop: Callable[[Floats, int], bool] | None,
 ) -> tuple[Floats, int, Status]:
     """The class probabilities, the number of steps, and why they ended."""
-    stride = _CHECK_EVERY if should_stop is None else 1
+    stride = _CHECK_EVERY if tol > 0 else 1 + _MAX_UNBROKEN // problem.scores.size
+    stride = stride if should_stop is None else 1
     for state in ascend(problem, chain(range(stride, max_num_iter, stride), [max_num_iter])):
         if state.step and should_stop is not None and should_stop(state.u, state.step):
             return state.u.copy(), state.step, "stopped"
@@ -113,7 +116,7 @@ def ascend(problem: Problem, pauses: Iterable[int]) -> Iterator[Iterate]:
         dual_kernels.follow_moments(row_sums, not star, fields)
     arrays = scores, us, qs, row_sums, classes, fields, taps
     for steps in pairwise(chain([0], pauses)):
-        counters = np.zeros(3, np.int64)
+        counters = new_counters(bands)
         together(
             partial(dual_kernels.dual_steps, *arrays, settings, follow, steps, bands, counters),
             bands,

@@ -34,6 +34,7 @@ def dual_steps(
     steps: tuple[int, int],
     bands: int,
     counters: Array,
+    own_band: int,
 ) -> bool:
     """One thread's share of the steps from `steps[0]` to `steps[1]`; False if it must be resumed.
 
@@ -42,7 +43,7 @@ def dual_steps(
     """
     rows = scores.shape[1]
     while True:
-        ticket = take(counters, bands, steps[1] - steps[0])
+        ticket = take(counters, bands, steps[1] - steps[0], own_band)
         if ticket < 0:
             return ticket == ALL_TAKEN
         step, band = divmod(ticket, bands)

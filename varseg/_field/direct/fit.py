@@ -40,7 +40,7 @@ def fit_ellipses(
 
     Returns the new poses, and the weight that lies on each.
     """
-    count = points.shape[2]
+    count, shrink = points.shape[2], (narrow / wide) ** (1 / (_STEPS - 2))
     fitted, held = poses.copy(), np.zeros(len(poses))
     terms, weights = np.empty((6, count), np.float32), np.empty(count, np.float32)
     system, conic = np.empty((5, 6)), np.empty(5)
@@ -55,11 +55,13 @@ def fit_ellipses(
         for gap in range(num_gaps + 1):
             for k in range(5):
                 conic[k] = k == 0
+            tolerance, angle = wide, 2 * math.pi * gap / max(num_gaps, 1)
+            cos, sin = f32(math.cos(angle)), f32(math.sin(angle))
             for step in range(_STEPS):
-                tolerance = wide * (narrow / wide) ** min(step / (_STEPS - 2), 1.0)
                 _reweigh(terms, strength, conic, tolerance, weights)
+                tolerance = max(tolerance * shrink, narrow)
                 if gap > 0 and step < _STEPS - 2:
-                    _leave_gap(x, y, 2 * math.pi * gap / num_gaps, weights)
+                    _leave_gap(x, y, cos, sin, weights)
                 _least_squares(terms, weights, pull, system, conic)
             total = _reweigh(terms, strength, conic, narrow, weights)
             if total > held[index] and _compose(poses[index], conic, fitted[index]):
@@ -83,8 +85,7 @@ def _reweigh(
 
 
 @helper
-def _leave_gap(x: Floats, y: Floats, angle: float, weights: Floats) -> None:
-    cos, sin = f32(math.cos(angle)), f32(math.sin(angle))
+def _leave_gap(x: Floats, y: Floats, cos: f32, sin: f32, weights: Floats) -> None:
     for i in range(len(weights)):
         weights[i] *= f32(x[i] * cos + y[i] * sin < f32(0.35))
 

@@ -18,7 +18,7 @@ from varseg._field.direct.unaided import Style, find_unaided
 _SATURATION = 0.4  # Of the typical logit.
 _MAIN_SHARE = 0.3
 # Scores have already said what is object, so more of it is better, and there is little clutter.
-_STYLE = Style(size_reward=0.3, prefer_inner=False, num_starts=6, least_evidence=0.1)
+_STYLE = Style(size_reward=0.3, prefer_inner=False, num_starts=4, refits=1, least_evidence=0.1)
 _DIRECTIONS = directions(64)
 
 

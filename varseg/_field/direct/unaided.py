@@ -38,11 +38,14 @@ class Style(NamedTuple):
     """The score per unit of log radius."""
     prefer_inner: bool
     num_starts: int
+    refits: int
     least_evidence: float
     """Less than this, with no box to vouch for it, is no object."""
 
 
-_FOR_IMAGES = Style(size_reward=0.05, prefer_inner=True, num_starts=20, least_evidence=0.45)
+_FOR_IMAGES = Style(
+    size_reward=0.05, prefer_inner=True, num_starts=20, refits=2, least_evidence=0.45
+)
 
 
 def find_unaided(
@@ -74,7 +77,7 @@ def find_unaided(
     if not boxed and style.prefer_inner:
         found = _innermost(found)
     kind = KINDS[polarity][found.kinds[0]]
-    pose = bounds.confine(polish(pyramid, found.consensus(), kind)[None])[0]
+    pose = bounds.confine(polish(pyramid, found.consensus(), kind, style.refits)[None])[0]
     return conclude(found, pose, pyramid, BUILT_IN, kind)
 
 
