@@ -44,13 +44,12 @@ def checked_maps(
         raise ValueError(f"`features` has shape {maps.shape}. Put the classes on the first axis.")
     planes = 0 if maps.ndim == 3 else None
     scene = Scene.checked(features, channel_axis=planes, name="features", **prompts)
-    if maps.dtype.kind == "f" and np.isinf(maps).any():  # Certainty, as from logit(1).
+    low, high = np.fmin.reduce(maps, axis=None), np.fmax.reduce(maps, axis=None)
+    if np.isinf([low, high]).any():  # Certainty, as from logit(1).
         scene = replace(scene, pixels=np.clip(scene.pixels, -_LARGEST_LOGIT, _LARGEST_LOGIT))
-    kind = _resolved(checks.choice(kind, "kind", KINDS), scene.pixels)
-    if kind == "mask" and _two_valued(scene.pixels):
-        low, high = _range(scene.pixels)
-        if 0 < low < high:  # As in masks saved with the labels 1 and 2.
-            scene = replace(scene, pixels=scene.pixels - low)
+    kind = _resolved(checks.choice(kind, "kind", KINDS), scene.pixels, low, high)
+    if kind == "mask" and 0 < low < high and _two_valued(maps, low, high):
+        scene = replace(scene, pixels=scene.pixels - low)  # As in masks saved with labels 1 and 2.
     return scene, kind
 
 
@@ -69,10 +68,9 @@ def read_logits(scene: Scene, window: Box, kind: Kind) -> tuple[Floats, Mask | N
     return planes, known
 
 
-def _resolved(kind: Kind, maps: Array) -> Kind:
+def _resolved(kind: Kind, maps: Array, low: Any, high: Any) -> Kind:
     if kind in ("logits", "mask"):
         return kind
-    low, high = _range(maps)
     if kind == "auto" and not low >= 0 and (maps.dtype.kind == "f" or maps.shape[2] > 1):
         return "logits"
     in_unit_range = low >= 0 and high <= 1 + 1e-5
@@ -83,7 +81,7 @@ def _resolved(kind: Kind, maps: Array) -> Kind:
                 "Divide by the full scale first."
             )
         return kind
-    if low >= 0 and not 0 < low == high < 1 and _two_valued(maps):
+    if low >= 0 and not 0 < low == high < 1 and _two_valued(maps, low, high):
         return "mask"
     if in_unit_range:
         return "probability"
@@ -95,10 +93,5 @@ def _resolved(kind: Kind, maps: Array) -> Kind:
     )
 
 
-def _range(maps: Array) -> tuple[Any, Any]:
-    return np.fmin.reduce(maps, axis=None), np.fmax.reduce(maps, axis=None)
-
-
-def _two_valued(maps: Array) -> bool:
-    low, high = _range(maps)
+def _two_valued(maps: Array, low: Any, high: Any) -> bool:
     return not ((maps > low) & (maps < high)).any()

@@ -13,7 +13,7 @@ from varseg._backend.scalar import f32
 from varseg._core.types import Array, Doubles, Floats
 from varseg._field.dual_kernels import (
     MIN_MASS,
-    REACH,
+    PAD,
     ascend_row,
     blur_down,
     field_along,
@@ -52,12 +52,13 @@ def pull_back_step(
     `row_pulls` receives `_pull_row`, from which follows the part of u^ that passes through T.
     """
     classes, _, cols = u.shape
-    line, spare = np.empty(cols + 2 * REACH, u.dtype), np.empty(cols, u.dtype)
-    flux, no_scores = np.zeros((classes, 3, cols + 1), u.dtype), np.zeros(cols, u.dtype)
+    line, spare = np.empty(cols + 2 * PAD, u.dtype), np.empty(cols, u.dtype)
+    flux = np.zeros((classes, 3, (cols // PAD + 2) * PAD), u.dtype)
+    no_scores = np.zeros(cols, u.dtype)
     for row in range(max(first - 1, 0), stop):
         for k in range(len(constrained)):
             label = constrained[k]
-            down, across = flux[label, row & 1, :cols], flux[label, 2, 1:]
+            down, across = flux[label, row & 1, :cols], flux[label, 2, PAD : PAD + cols]
             p_row = p[k, row] if row >= first else spare  # The row above is another thread's.
             field_row(fields[k], row, down, across)
             ascend_row(grad_z[label], row, new_p[k, row], tau, f32(-np.inf), p_row, down, across)

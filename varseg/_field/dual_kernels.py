@@ -14,6 +14,9 @@ from varseg._core.types import Array, Floats
 REACH = 2
 """Half-width of the smoothing kernel k."""
 
+PAD = 8
+"""Before a scratch row: one vector, so that stores to the row stay aligned."""
+
 MIN_MASS = 1e-6
 """A class with less than this has no moments."""
 
@@ -98,13 +101,13 @@ def dual_step(
     """
     eps, smoothing, tau, min_q, moment_floor = settings
     classes, _, cols = u.shape
-    line, spare = np.empty(cols + 2 * REACH, u.dtype), np.empty(cols, u.dtype)
+    line, spare = np.empty(cols + 2 * PAD, u.dtype), np.empty(cols, u.dtype)
     # Per class, q T: its downward part on even and on odd rows, and its part across.
-    flux = np.zeros((classes, 3, cols + 1), u.dtype)
+    flux = np.zeros((classes, 3, (cols // PAD + 2) * PAD), u.dtype)
     for row in range(max(first - 1, 0), stop):
         for k in range(len(constrained)):
             label = constrained[k]
-            down, across = flux[label, row & 1, :cols], flux[label, 2, 1:]
+            down, across = flux[label, row & 1, :cols], flux[label, 2, PAD : PAD + cols]
             field_row(fields[k], row, down, across)
             if row < first:  # The row above the band is another thread's to write.
                 ascend_row(u[label], row, q[k, row], tau, min_q, spare, down, across)
@@ -182,11 +185,11 @@ def blur_down(u: Floats, row: int, taps: Floats, line: Floats) -> None:
     down, far_down = u[min(row + 1, rows - 1)], u[min(row + 2, 2 * rows - 3 - row)]
     here, middle, near, far = u[row], taps[0], taps[1], taps[2]
     for col in range(cols):
-        line[col + REACH] = (
+        line[col + PAD] = (
             middle * here[col] + near * (up[col] + down[col]) + far * (far_up[col] + far_down[col])
         )
     for k in range(REACH):
-        line[REACH - 1 - k], line[cols + REACH + k] = line[REACH + k], line[cols + REACH - 1 - k]
+        line[PAD - 1 - k], line[cols + PAD + k] = line[PAD + k], line[cols + PAD - 1 - k]
 
 
 @helper
@@ -201,7 +204,8 @@ def logit_row(
     logits: Floats,
 ) -> None:
     """One row of scores - bias + 2 lambda k * u - div(flux), given `blur_down` of u in `line`."""
-    down, above, across = flux[row & 1], flux[1 - (row & 1)], flux[2]
+    down, above, across = flux[row & 1], flux[1 - (row & 1)], flux[2, PAD - 1 :]
+    line = line[PAD - REACH :]
     twice = smoothing + smoothing
     middle, near, far = twice * taps[0], twice * taps[1], twice * taps[2]
     for col in range(len(logits)):

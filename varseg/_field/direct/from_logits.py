@@ -6,20 +6,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from varseg._core.ellipse import Ellipse
 from varseg._core.scene import Scene
 from varseg._core.types import Box, Floats, Mask
-from varseg._field.direct import poses as geometry
 from varseg._field.direct.bounds import Limits
 from varseg._field.direct.finding import RINGS, Finding
-from varseg._field.direct.pyramid import Pyramid
-from varseg._field.direct.rays import directions
 from varseg._field.direct.unaided import Style, find_unaided
 
 _SATURATION = 0.4  # Of the typical logit.
 _MAIN_SHARE = 0.3
 # Scores have already said what is object, so more of it is better, and there is little clutter.
 _STYLE = Style(size_reward=0.3, prefer_inner=False, num_starts=4, refits=1, least_evidence=0.1)
-_DIRECTIONS = directions(64)
+_NUM_DIRECTIONS = 64
 
 
 def find_in_logits(
@@ -52,7 +50,7 @@ def find_in_logits(
         finding = find_unaided(saturated, "bright", attempt, _STYLE)
         if finding is None:
             continue
-        rings = _rings(cropped, finding)
+        rings = _rings(logits, known, finding.ellipse)
         inside, counts = rings[RINGS < 1], np.isfinite(rings).sum(axis=1, dtype=np.float32)
         if (inside > 0).sum() > (inside < 0).sum():
             means = np.nansum(rings, axis=1) / np.maximum(counts, 1)
@@ -69,11 +67,14 @@ def _main_object_first(limits: Limits, num_positive: int, scene: Scene) -> Itera
     yield limits
 
 
-def _rings(scene: Scene, finding: Finding) -> Floats:
-    pose = geometry.from_ellipse(finding.ellipse, scene.spacing)[None]
-    pyramid = Pyramid(scene, scene.window(), centred=False).around(pose, 1.5)
-    rings: Floats = pyramid.unwrap(pose, RINGS, _DIRECTIONS, 0.03)[0][0, 0]
-    return rings
+def _rings(logits: Floats, known: Mask | None, ellipse: Ellipse) -> Floats:
+    """(rings, directions): the nearest pixel's logit, or NaN where it is unknown."""
+    spokes = ellipse.outline(_NUM_DIRECTIONS + 1)[1:] - ellipse.center
+    places = np.rint(ellipse.center + RINGS[:, None, None] * spokes).astype(int)
+    rows, cols = (places[..., axis].clip(0, logits.shape[axis] - 1) for axis in (0, 1))
+    seen = (rows == places[..., 0]) & (cols == places[..., 1])
+    seen = seen if known is None else seen & known[rows, cols]
+    return np.where(seen, logits[rows, cols], np.float32(np.nan))
 
 
 def _falling(means: Floats) -> Floats:
