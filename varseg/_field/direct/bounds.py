@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from varseg._backend.jit import helper, kernel
+from varseg._backend.jit import kernel
 from varseg._core import checks
 from varseg._core.scene import Scene
 from varseg._core.types import Doubles, Pair
@@ -85,7 +85,12 @@ class Bounds:
 
     def log_likelihood(self, poses: Doubles) -> Doubles:
         """How well each pose explains the prompts: minus infinity if it contradicts them."""
-        return _prompt_likelihood(poses, self.frame, self.box, self.walls, self.point)
+        result = _frame_likelihoods(poses, self.frame)
+        if len(self.box):
+            _add_box_likelihoods(poses, self.box, self.walls, result)
+        if len(self.point):
+            _add_point_likelihoods(poses, self.point, result)
+        return result
 
 
 def _unit_lattice() -> Doubles:
@@ -139,43 +144,38 @@ def _confined(poses: Doubles, walls: Doubles, radii: Pair, max_elongation: float
 
 
 @kernel
-def _prompt_likelihood(
-    poses: Doubles, frame: Doubles, box: Doubles, walls: Doubles, point: Doubles
-) -> Doubles:
-    result = np.zeros(len(poses))
+def _frame_likelihoods(poses: Doubles, frame: Doubles) -> Doubles:
+    result = np.empty(len(poses))
     for index in range(len(poses)):
-        pose = poses[index]
-        if len(box):
-            result[index] += _box_likelihood(pose, box, walls)
-        if len(point):
-            result[index] += _point_likelihood(pose, point)
-        for axis in range(2):
-            if not frame[0, axis] <= pose[axis] <= frame[1, axis]:
-                result[index] = -np.inf
+        row, col = poses[index, 0], poses[index, 1]
+        within = frame[0, 0] <= row <= frame[1, 0] and frame[0, 1] <= col <= frame[1, 1]
+        result[index] = 0 if within else -np.inf
     return result
 
 
-@helper
-def _box_likelihood(pose: Doubles, box: Doubles, walls: Doubles) -> float:
+@kernel
+def _add_box_likelihoods(poses: Doubles, box: Doubles, walls: Doubles, result: Doubles) -> None:
     """A user draws margins that are uniform up to a slack of their own.
 
     Each side that the frame does not cut then has the likelihood 1 / slack, and the likeliest
     slack is the widest margin.
     """
-    widest, sides, excess = 0.0, 0, 0.0
-    for axis in range(2):
-        extent = 2 * math.hypot(pose[2 + 2 * axis], pose[3])
-        reach = max(pose[axis] - box[0, axis], box[1, axis] - pose[axis])
-        widest = max(widest, reach / extent - 0.5)
-        excess = max(excess, math.log((box[1, axis] - box[0, axis]) / (_LOOSEST * extent)))
-        sides += math.isfinite(walls[0, axis]) + math.isfinite(walls[1, axis])
-    return -max(sides - 1, 1) * math.log1p(widest / _TIGHT) - _EXCESS_COST * excess
+    for index in range(len(poses)):
+        pose, widest, sides, excess = poses[index], 0.0, 0, 0.0
+        for axis in range(2):
+            extent = 2 * math.hypot(pose[2 + 2 * axis], pose[3])
+            reach = max(pose[axis] - box[0, axis], box[1, axis] - pose[axis])
+            widest = max(widest, reach / extent - 0.5)
+            excess = max(excess, math.log((box[1, axis] - box[0, axis]) / (_LOOSEST * extent)))
+            sides += math.isfinite(walls[0, axis]) + math.isfinite(walls[1, axis])
+        result[index] -= max(sides - 1, 1) * math.log1p(widest / _TIGHT) + _EXCESS_COST * excess
 
 
-@helper
-def _point_likelihood(pose: Doubles, point: Doubles) -> float:
+@kernel
+def _add_point_likelihoods(poses: Doubles, point: Doubles, result: Doubles) -> None:
     """A user clicks inside the object, more often near its centre."""
-    down, across, a, b, d = point[0] - pose[0], point[1] - pose[1], pose[2], pose[3], pose[4]
-    area = a * d - b * b
-    radius = math.hypot(d * down - b * across, a * across - b * down) / area
-    return -np.inf if radius > 1.1 else -math.log(area) - 2 * radius**2
+    for index in range(len(poses)):
+        row, col, a, b, d = poses[index]
+        down, across, area = point[0] - row, point[1] - col, a * d - b * b
+        radius = math.hypot(d * down - b * across, a * across - b * down) / area
+        result[index] -= np.inf if radius > 1.1 else math.log(area) + 2 * radius**2

@@ -10,13 +10,12 @@ from varseg._core.model import Model
 from varseg._core.types import Array, Doubles, Floats, Mask
 from varseg._levelset.appearance.description import Description
 from varseg._levelset.appearance.forest import Forest, boost, draw_probes
-from varseg._levelset.belief import agreement, belief_from, probability
+from varseg._levelset.belief import belief_from
 from varseg._levelset.canvas import Canvas
 from varseg._levelset.views import View
 from varseg._levelset.warping import inverted, moved, pose_between
 
 _NUM_STAGES = 3
-_SETTLED = 0.96  # The Dice to expect between two stages, which is high only if both are sure.
 _NUM_SAMPLES = 32_000
 _MAP_SIDE, _MAP_BOUNDS = 32, 28  # A position map, and the frame or box within it.
 
@@ -36,12 +35,9 @@ class Cascade(Model):
         return _onto(canvas, self.position)
 
     def stages(self, description: Description) -> list[Floats]:
-        """Each forest's log-odds. Once two are sure and agree, the rest are taken to agree."""
+        """Each forest's log-odds."""
         stages: list[Floats] = []
         for forest in self.forests:
-            if len(stages) > 1 and agreement(*map(probability, stages[-2:])) > _SETTLED:
-                stages.append(stages[-1])
-                continue
             belief = belief_from(stages[-1]) if stages else self.expected(description.canvas)
             stages.append(forest.log_odds(description.given(belief)))
         return stages
