@@ -56,6 +56,7 @@ def measure(name, rng):
     for method, function, columns, peer in [
         ("chan_vese, box", peers.chan_vese, (images, boxes), None),
         ("Otsu and RANSAC, box", peers.otsu_ransac, (images, boxes), None),
+        ("snake, box", peers.snake, (images, boxes), None),
         ("random forest", peers.random_forest(train), (images,), None),
         ("varseg, box", segment, (images, boxes), "chan_vese, box"),
         ("varseg, examples and box", learned, (images, boxes), "chan_vese, box"),

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage as ndi
 from skimage import (
     color,
+    draw,
     exposure,
     feature,
     filters,
@@ -42,12 +43,30 @@ def in_box(method):
     return segment
 
 
+def reduced(method):
+    """Run on a copy of at most 128 pixels, the size for which the defaults are made."""
+
+    def segment(crop):
+        small = transform.rescale(crop, 128 / max(crop.shape)) if max(crop.shape) > 128 else crop
+        return transform.resize(method(small).astype(float), crop.shape) > 0.5
+
+    return segment
+
+
 @in_box
+@reduced
+def snake(crop):
+    turn = np.linspace(0, 2 * np.pi, 200, endpoint=False)
+    start = np.array(crop.shape) / 2 * (1 + 0.9 * np.c_[np.sin(turn), np.cos(turn)])
+    smooth = filters.gaussian(crop, max(1, min(crop.shape) / 60))
+    points = segmentation.active_contour(smooth, start, alpha=0.015, beta=10, gamma=0.001)
+    return draw.polygon2mask(crop.shape, points)
+
+
+@in_box
+@reduced
 def chan_vese(crop):
-    """On a copy of at most 128 pixels, the size for which its defaults are made."""
-    small = transform.rescale(crop, 128 / max(crop.shape)) if max(crop.shape) > 128 else crop
-    found = central_object(segmentation.chan_vese(small))
-    return transform.resize(found.astype(float), crop.shape) > 0.5
+    return central_object(segmentation.chan_vese(crop))
 
 
 @in_box
