@@ -13,7 +13,6 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial import KDTree
 
 from varseg._core import checks
 from varseg._core.contours import find_outlines
@@ -156,6 +155,8 @@ def _counts(found: ArrayLike, truth: ArrayLike) -> tuple[int, int, int]:
 
 
 def _edge_distances(found: ArrayLike, truth: ArrayLike, spacing: ArrayLike | None) -> Doubles:
+    from scipy.spatial import KDTree  # Slow to import, and the solvers need only `dice`.
+
     sources, targets = (_edge(mask) * checks.spacing(spacing) for mask in _masks(found, truth))
     if not (len(sources) and len(targets)):
         return np.array([np.nan])

@@ -17,6 +17,7 @@ from varseg._field.instances.model import POLARITIES, InstanceModel, Polarity
 from varseg._field.instances.plane import image_plane, probability_plane
 from varseg._field.instances.result import InstancesResult
 from varseg._field.instances.solver import find_instances
+from varseg._field.regions import margin
 
 
 @batched
@@ -150,8 +151,7 @@ def _class_logits(scores: Floats, ellipse_class: int | None) -> Floats:
             f"`features` has {len(scores)} class(es). Pass `ellipse_class`, from 0 to "
             f"{len(scores) - 1}, to say which one holds the objects."
         )
-    others = np.delete(scores, ellipse_class, axis=0)
-    return np.asarray(scores[ellipse_class] - (others.max(axis=0) if len(others) else 0))
+    return margin(scores, (ellipse_class,)) if len(scores) > 1 else np.asarray(scores[0])
 
 
 def _checked_points(value: Any, scene: Scene) -> Doubles:

@@ -68,6 +68,10 @@ def read_logits(scene: Scene, window: Box, kind: Kind) -> tuple[Floats, Mask | N
     return planes, known
 
 
+def probability(log_odds: Floats) -> Floats:
+    return np.asarray(0.5 + 0.5 * np.tanh(0.5 * log_odds))
+
+
 def _resolved(kind: Kind, maps: Array, low: Any, high: Any) -> Kind:
     if kind in ("logits", "mask"):
         return kind

@@ -3,11 +3,8 @@
 import numpy as np
 
 from varseg._core import filters
+from varseg._core.feature_maps import probability
 from varseg._core.types import Array, Floats, Mask
-
-
-def probability(log_odds: Floats) -> Floats:
-    return np.asarray(0.5 + 0.5 * np.tanh(0.5 * log_odds))
 
 
 def belief_from(log_odds: Floats) -> Floats:

@@ -5,10 +5,11 @@ from typing import Literal
 
 import numpy as np
 
+from varseg._core.feature_maps import probability
 from varseg._core.types import Floats, Mask
 from varseg._levelset.appearance.description import Description
 from varseg._levelset.appearance.photometry import photometric_features
-from varseg._levelset.belief import agreement, belief_from, probability, surroundings
+from varseg._levelset.belief import agreement, belief_from, surroundings
 from varseg._levelset.canvas import Canvas
 from varseg._levelset.expert import Expert
 from varseg._levelset.flow.evolution import MAX_EVIDENCE, Energy

@@ -21,7 +21,7 @@ from varseg._field.direct.profile import COARSE, KINDS, built_in
 from varseg._field.direct.pyramid import Pyramid
 from varseg._field.direct.search import PRIOR_WEIGHT, Candidates, Search, box_starts
 
-CONTRAST_REWARD = 0.05
+_CONTRAST_REWARD = 0.05
 EXPECTATION = Expectation(stretch_spread=0.09)
 
 _CERTAIN = 0.8
@@ -54,20 +54,17 @@ def find_unaided(
     """Look in the box; or else from large objects to small, until one is certain."""
     bounds, boxed = Bounds.of(scene, limits), scene.box is not None
     prompted = boxed or scene.point is not None
-    salience = 0.0 if prompted else style.size_reward, CONTRAST_REWARD
+    salience = 0.0 if prompted else style.size_reward, _CONTRAST_REWARD
     search = Search(built_in(polarity), EXPECTATION, bounds, salience)
     best: tuple[Candidates, Pyramid] | None = None
-    for pyramid, starts in (
-        _in_box(scene, bounds) if boxed else _in_frame(scene, bounds, style.num_starts)
-    ):
+    attempts = _in_box(scene, bounds) if boxed else _in_frame(scene, bounds, style.num_starts)
+    least_evidence = _LEAST_EVIDENCE_IN_BOX if boxed else style.least_evidence
+    for pyramid, starts in attempts:
         found, pyramid = search.run(pyramid, starts)
-        if not len(found.poses) or found.evidence[0] < (
-            _LEAST_EVIDENCE_IN_BOX if boxed else style.least_evidence
-        ):
+        if not len(found.poses) or found.evidence[0] < least_evidence:
             continue
-        if (best is None or found.scores[0] > best[0].scores[0]) and stands_out(
-            pyramid, found, BUILT_IN
-        ):
+        leads = best is None or found.scores[0] > best[0].scores[0]
+        if leads and stands_out(pyramid, found, BUILT_IN):
             best = found, pyramid
         if best and best[0].evidence[0] > _CERTAIN and scene.point is None:
             break
@@ -83,16 +80,12 @@ def find_unaided(
 
 def _innermost(found: Candidates) -> Candidates:
     """Of two certain discs, one in the other, the outer is the inner's setting: iris to pupil."""
-    radii = geometry.radii(found.poses) / geometry.radii(found.poses[0])
-    offsets = np.hypot(*(found.poses[:, :2] - found.poses[0, :2]).T) / geometry.radii(
-        found.poses[0]
-    )
+    outer = geometry.radii(found.poses[0])
+    radii = geometry.radii(found.poses) / outer
+    offsets = np.hypot(*(found.poses[:, :2] - found.poses[0, :2]).T) / outer
     within = (radii > 0.15) & (radii + offsets < 0.85) & (found.kinds == found.kinds[0])
-    return (
-        found.take(np.flatnonzero(within))
-        if (found.evidence[within] > _CERTAIN)[:1].any()
-        else found
-    )
+    inner = found.take(np.flatnonzero(within))
+    return inner if len(inner.poses) and inner.evidence[0] > _CERTAIN else found
 
 
 def _in_box(scene: Scene, bounds: Bounds) -> Iterator[tuple[Pyramid, Doubles]]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from varseg._backend.jit import kernel
+from varseg._core.feature_maps import probability
 from varseg._core.filters import smooth
 from varseg._core.grid import Grid
 from varseg._core.scene import Scene
@@ -67,7 +68,7 @@ def image_plane(scene: Scene, channel_weights: tuple[float, ...]) -> Plane:
 
 
 def probability_plane(logits: Floats, known: Mask | None, spacing: Pair) -> Plane:
-    return Plane(_filled((1 + np.tanh(logits / 2)) / 2, known), known, spacing, True)
+    return Plane(_filled(probability(logits), known), known, spacing, True)
 
 
 def thinned(planes: Array) -> Array:

@@ -13,6 +13,7 @@ from varseg._field.direct.bounds import Limits
 from varseg._field.learned.finder import find_learned
 from varseg._field.learned.model import EllipseModel, Nesting
 from varseg._field.learned.training import Lesson, spread_about, train
+from varseg.metrics import dice
 
 _MAX_FOLDS = 5
 _COVERED = 99.8  # Percent of an outer mask.
@@ -70,10 +71,7 @@ def _cross_validated(lessons: list[Lesson]) -> EllipseModel:
 
 def _dice(lesson: Lesson, model: EllipseModel) -> float:
     finding = find_learned(lesson.pyramid.scene, model, Limits())
-    if finding is None:
-        return 0.0
-    found = finding.ellipse.to_mask(lesson.truth.shape)
-    return float(2 * (found & lesson.truth).sum() / (found.sum() + lesson.truth.sum()))
+    return dice(finding.ellipse.to_mask(lesson.truth.shape), lesson.truth) if finding else 0.0
 
 
 def _nesting(inner: list[Lesson], outer: list[Lesson]) -> Nesting:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from varseg._core.feature_maps import probability
 from varseg._core.types import Array, Floats
 
 _NEWTON_STEPS = 5
@@ -25,7 +26,7 @@ def fit_logistic(
     penalty = np.append(np.full(len(mean), ridge), 1e-6)
     weights = np.zeros(len(penalty))
     for _ in range(_NEWTON_STEPS):
-        predicted = (1 + np.tanh(design @ weights.astype(np.float32) / 2)) / 2
+        predicted = probability(design @ weights.astype(np.float32))
         scaled = design * np.sqrt(importance * predicted * (1 - predicted))[:, None]
         gradient = (importance * (predicted - targets)) @ design + penalty * weights
         weights -= np.linalg.solve(scaled.T @ scaled + np.diag(penalty), gradient)

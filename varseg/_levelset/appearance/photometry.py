@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from varseg._core import filters
+from varseg._core.feature_maps import probability
 from varseg._core.model import Model
 from varseg._core.types import Floats
 from varseg._levelset.appearance.image_features import edge_strength
-from varseg._levelset.belief import probability
 from varseg._levelset.canvas import Canvas
 from varseg._levelset.density import Bins, bhattacharyya
 from varseg._levelset.flow.distance import BAND

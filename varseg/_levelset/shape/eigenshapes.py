@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from varseg._core import filters
+from varseg._core.feature_maps import probability
 from varseg._core.model import Model
 from varseg._core.types import Doubles, Floats
-from varseg._levelset.belief import probability
 from varseg._levelset.flow.distance import redistance
 from varseg._levelset.shape.pose import Target
 from varseg._levelset.warping import inverted, moved, pose_between, positions, warp
