@@ -1,4 +1,4 @@
-from . import features, metrics, plot, synthetic
+from . import features, io, metrics, plot, synthetic
 from ._api.ellipse import ellipse_prior_segment
 from ._api.instances import ellipse_instances
 from ._api.learn import learn_priors
@@ -27,6 +27,7 @@ __all__ = [
     "ellipse_instances",
     "ellipse_prior_segment",
     "features",
+    "io",
     "learn_priors",
     "load_priors",
     "metrics",
