@@ -1,7 +1,7 @@
-"""Both methods, on a synthetic image and on a real one, with nothing to download."""
+"""`varseg demo`: both methods, on synthetic and real images, with nothing to download."""
 
+from argparse import Namespace
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -17,7 +17,10 @@ _TEST_COIN = 124, 205
 _REACH = 34
 
 
-def run(figure_path: Path) -> None:
+def run(options: Namespace) -> None:
+    if not options.out.parent.is_dir():
+        raise ValueError(f"The folder of --out does not exist: {options.out.parent}")
+    print("The first run compiles the kernels; later runs reuse them.", flush=True)
     figure = Figure(figsize=(12, 3.4), layout="constrained")
     for ax, (title, image, result) in zip(figure.subplots(1, 4), _cases(), strict=True):
         found = result.measurements
@@ -30,8 +33,8 @@ def run(figure_path: Path) -> None:
             flush=True,
         )
         varseg.plot.overlay(image, result, title=title, ax=ax)
-    figure.savefig(figure_path, dpi=120)
-    print(f"Lengths are in pixels. Saved {figure_path}")
+    figure.savefig(options.out, dpi=120)
+    print(f"Lengths are in pixels. Saved {options.out}")
 
 
 def _cases() -> Iterator[tuple[str, Array, varseg.Result]]:
