@@ -14,8 +14,8 @@ from varseg._core.types import Array
 from varseg.io._picture import Format, Geometry
 from varseg.io._source import SOFTWARE, FileFault, Frame, Source, check_size
 
-PNG_DEPTH = 24  # The offset of the bit depth, which the colour type follows.
-DEEP_COLOUR = (b"\x10\x02", b"\x10\x04", b"\x10\x06")  # 16-bit RGB, grey with alpha, and RGBA.
+PNG_DEPTH = slice(24, 26)  # The header's bit depth and colour type.
+DEEP_RGB, DEEP_GREY_ALPHA, DEEP_RGBA = b"\x10\x02", b"\x10\x04", b"\x10\x06"
 
 _pillow_limit = threading.Lock()
 
@@ -23,16 +23,17 @@ _pillow_limit = threading.Lock()
 @contextmanager
 def open_source(path: Path, format: Format) -> Iterator[Source]:
     with path.open("rb") as stream:
-        is_deep = format == "png" and stream.read(PNG_DEPTH + 2)[PNG_DEPTH:] in DEEP_COLOUR
+        depth = stream.read(PNG_DEPTH.stop)[PNG_DEPTH] if format == "png" else None
+        is_deep = depth in (DEEP_RGB, DEEP_GREY_ALPHA, DEEP_RGBA)
         stream.seek(0)
         with _open_any_size(stream) as file:
-            # A JPEG's further pictures are previews and depth maps.
-            shape = file.properties(index=0).shape
-            count = 1 if format == "jpeg" else file.properties(index=...).n_images
-            is_rgb = shape[2:] >= (3,)
-            frame_size = shape[0] * shape[1] * (3 if is_rgb else 1)
+            rows, cols, *samples = file.properties(index=0).shape
+            frame_size = rows * cols * (3 if samples >= [3] else 1)
             check_size(frame_size)  # Now, since a PNG is decoded in search of its EXIF.
+            # A JPEG's further pictures are previews and depth maps.
+            count = 1 if format == "jpeg" else file.properties(index=...).n_images
             tags = file.metadata(index=0, exclude_applied=False)
+            mode = _mode(tags, count)
             interval = tags.get("duration", 0) / 1000 if count > 1 else None
             yield Source(
                 Geometry(
@@ -41,10 +42,10 @@ def open_source(path: Path, format: Format) -> Iterator[Source]:
                     frame_interval=interval or None,
                     stack_axes={"T": count} if count > 1 else {},
                 ),
-                _deep_frames(path) if is_deep else _frames(file, count, tags),
+                _deep_frames(path) if is_deep else _frames(file, count, tags["mode"], mode),
                 frame_size,
                 count,
-                is_rgb=True,
+                is_rgb=mode.startswith("RGB") and depth != DEEP_GREY_ALPHA,
                 is_lossy=format == "jpeg",
                 is_own_mask=tags.get("Software") == SOFTWARE,
             )
@@ -62,18 +63,21 @@ def _open_any_size(stream: BinaryIO) -> Any:
             Image.MAX_IMAGE_PIXELS = limit
 
 
-def _frames(file: Any, count: int, tags: dict[str, Any]) -> Iterator[Frame]:
-    stored = tags["mode"]
-    is_grey = stored in ("1", "L", "LA") and count == 1
-    has_alpha = stored.endswith("A") or "transparency" in tags
+def _mode(tags: dict[str, Any], count: int) -> str:
+    """The Pillow mode that holds what a viewer shows, with "A" last if there is alpha."""
+    stored: str = tags["mode"]
     if stored.startswith(("I", "F")):
-        mode, has_alpha = None, False
-    else:
-        mode = ("L" if is_grey else "RGB") + ("A" if has_alpha else "")
+        return stored
+    is_grey = stored in ("1", "L", "LA") and count == 1  # Later frames may bring colour.
+    has_alpha = stored.endswith("A") or "transparency" in tags
+    return ("L" if is_grey else "RGB") + ("A" if has_alpha else "")
+
+
+def _frames(file: Any, count: int, stored: str, mode: str) -> Iterator[Frame]:
     for index in range(count):
-        values = file.read(index=index, mode=None if mode == stored != "P" and count == 1 else mode)
+        values = file.read(index=index, mode=None if mode == stored and count == 1 else mode)
         indices = file.read(index=0, mode="P") if stored == "P" and count == 1 else None
-        yield Frame(*_split_alpha(values, has_alpha), indices)
+        yield Frame(*_split_alpha(values, mode.endswith("A")), indices)
 
 
 def _deep_frames(path: Path) -> Iterator[Frame]:

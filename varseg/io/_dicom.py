@@ -7,7 +7,10 @@ from typing import Any
 
 import numpy as np
 import pydicom
-from pydicom import pixels, uid
+from pydicom import uid
+from pydicom.pixels.decoders.base import get_decoder
+from pydicom.pixels.processing import apply_color_lut, apply_modality_lut
+from pydicom.pixels.utils import iter_pixels, pixel_array
 
 from varseg._core.types import Array, Doubles
 from varseg.io._picture import Format, Geometry
@@ -27,7 +30,9 @@ def open_source(path: Path, format: Format) -> Iterator[Source]:
     measures = _group(dataset, "PixelMeasuresSequence")
     affine = _affine(dataset, count, spacing) if spacing else None
     interval = float(dataset.get("FrameTime") or 0) / 1000
-    depth = measures.get("SpacingBetweenSlices") if affine is None else np.linalg.norm(affine[:, 2])
+    depth: Any = (
+        measures.get("SpacingBetweenSlices") if affine is None else np.linalg.norm(affine[:, 2])
+    )
     is_rgb = not dataset.PhotometricInterpretation.startswith("MONOCHROME")
     yield Source(
         Geometry(
@@ -51,16 +56,17 @@ def _frames(path: Path, dataset: Any, count: int) -> Iterator[Frame]:
     syntax = dataset.file_meta.get("TransferSyntaxUID")
     if syntax is None:  # Old files have no preamble, and are little-endian and uncompressed.
         dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
-    elif not pixels.get_decoder(syntax).is_available:
+    elif not get_decoder(syntax).is_available:
         raise FileFault(f"is compressed as {syntax.name}, which needs: pip install python-gdcm")
     # Given a path, pydicom reads one frame at a time. It turns YBR into RGB either way.
     is_seekable = syntax is not None and not syntax.is_deflated
-    frames = pixels.iter_pixels(path if is_seekable else dataset)
+    source = path if is_seekable else dataset
+    frames = iter_pixels(source) if count > 1 else iter([pixel_array(dataset, index=0)])
     for index in range(count):
         if (stored := next(frames, None)) is None:
             raise FileFault(f"is truncated: it has {index} of its {count} frames.")
         if dataset.PhotometricInterpretation == "PALETTE COLOR":
-            yield Frame(pixels.apply_color_lut(stored, dataset)[..., :3], indices=stored)
+            yield Frame(apply_color_lut(stored, dataset)[..., :3], indices=stored)
         else:
             yield Frame(stored if stored.ndim == 3 else _grey(stored, dataset, index))
 
@@ -68,11 +74,11 @@ def _frames(path: Path, dataset: Any, count: int) -> Iterator[Frame]:
 def _grey(stored: Array, dataset: Any, index: int) -> Array:
     """Values in the modality's unit, such as Hounsfield's, with the brighter ones higher."""
     scale = _group(dataset, "PixelValueTransformationSequence", index)
-    values = pixels.apply_modality_lut(stored, scale)
+    values = apply_modality_lut(stored, scale)
     if dataset.PhotometricInterpretation == "MONOCHROME1":
         levels = 2 ** dataset.get("BitsStored", 0)
         ends = np.array([0, levels - 1]) - (levels // 2 if stored.dtype.kind == "i" else 0)
-        values = pixels.apply_modality_lut(ends, scale).sum().item() - values.astype(np.float64)
+        values = apply_modality_lut(ends, scale).sum().item() - values.astype(np.float64)
     return values
 
 
@@ -91,8 +97,13 @@ def _pixel_size(dataset: Any) -> tuple[float | None, float | None, str]:
         for region in dataset.get("SequenceOfUltrasoundRegions") or []
         if region.get("PhysicalUnitsXDirection") == CENTIMETRES
         and region.get("PhysicalUnitsYDirection") == CENTIMETRES
+        # A region that overshoots both ways was measured before the picture was shrunk.
+        and (
+            region.get("RegionLocationMaxX1", 0) <= dataset.Columns
+            or region.get("RegionLocationMaxY1", 0) <= dataset.Rows
+        )
     }
-    candidates = [
+    candidates: list[tuple[Any, str]] = [
         (_group(dataset, "PixelMeasuresSequence").get("PixelSpacing"), "mm"),
         # Panes at different zooms have no one size.
         (regions.pop() if len(regions) == 1 else None, "cm"),

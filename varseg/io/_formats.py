@@ -26,7 +26,7 @@ BY_SUFFIX: dict[Format, tuple[str, ...]] = {
     "dicom": DICOM_SUFFIXES,
     "video": VIDEO_SUFFIXES,
 }
-MODULES = {"tiff": "_tiff", "dicom": "_dicom", "nifti": "_nifti", "video": "_video"}
+OWN_MODULE = ("tiff", "dicom", "nifti", "video")
 MEDICAL_EXTRA = ("pydicom", "nibabel")
 
 
@@ -46,27 +46,22 @@ def format_of(path: Path) -> Format:
 
 @contextmanager
 def opened(path: Path) -> Iterator[Source]:
-    with naming(path), _open(path) as source:
-        check_size(source.frame_size)
-        yield source
-
-
-@contextmanager
-def _open(path: Path) -> Iterator[Source]:
     format = format_of(path)
-    module = import_module(f"varseg.io.{MODULES.get(format, '_bitmap')}")
+    module = import_module(f"varseg.io._{format if format in OWN_MODULE else 'bitmap'}")
     try:
         with module.open_source(path, format) as source:
+            check_size(source.frame_size)
             yield source
     except (FileFault, MemoryError):
         raise
     except Exception as error:  # Decoders raise all sorts on bad bytes.
         cause = " ".join(str(error).split()) or type(error).__name__
-        raise FileFault(f"is truncated, damaged or not a valid {format} file: {cause}") from error
+        raise FileFault(f"is a truncated, damaged or unsupported {format} file: {cause}") from error
 
 
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
+    """Turns a fault into an error that starts with the file's name."""
     try:
         yield
     except FileFault as fault:

@@ -1,9 +1,11 @@
 """Turns the pixels of a mask, however it was painted and saved, into a region or labels."""
 
+from itertools import product
+
 import numpy as np
 
 from varseg._core.types import Array, Mask
-from varseg.io._source import FileFault, Frame
+from varseg.io._source import FileFault, Frame, is_grey
 
 FAINTEST = 32
 """Values below this are labels or compression noise, never the paint of a blurred mask."""
@@ -26,8 +28,12 @@ def interpret(frame: Frame, has_channels: bool, is_lossy: bool) -> tuple[Array, 
             return painted if indices is None else indices, painted
         colours = colours * painted[..., None]
     if indices is not None:
-        return indices, _palette_region(indices, colours)
-    if all(np.array_equal(colours[..., 0], colours[..., c]) for c in range(1, colours.shape[-1])):
+        return _from_palette(indices, colours)
+    return _from_pixels(colours, is_lossy)
+
+
+def _from_pixels(colours: Array, is_lossy: bool) -> tuple[Array, Mask | None]:
+    if is_grey(colours):
         return _from_grey(colours[..., 0], is_lossy)
     return _from_colours(colours, is_lossy)
 
@@ -50,7 +56,7 @@ def _from_grey(grey: Array, is_lossy: bool) -> tuple[Array, Mask | None]:
         return grey, None if is_classes else _not_inverted(grey == high, high)
     if (high >= FAINTEST or not is_whole) and (region := _soft_region(grey, is_lossy)) is not None:
         return region, _not_inverted(region, high)
-    if is_lossy or not is_whole or (high == 255 and _is_blurred(grey)):
+    if is_lossy or not is_whole or (FAINTEST <= high <= 255 and _is_blurred(grey)):
         raise FileFault(BLURRED)
     return grey, None
 
@@ -92,16 +98,22 @@ def _background(table: Array, counts: Array, on_border: Array) -> int:
     return 0 if has_black and not is_white and not (is_dark and on_border[0] == 0) else commonest
 
 
-def _palette_region(indices: Array, colours: Array) -> Mask | None:
-    used = _levels(indices)[0]
-    brightness = colours.max(axis=-1)
-    if len(used) > 2:
-        return _soft_region(brightness, False) if brightness.max() >= FAINTEST else None
+def _from_palette(indices: Array, colours: Array) -> tuple[Array, Mask | None]:
+    """Index 0 is the background, unless an optimiser has moved black elsewhere."""
+    used = _levels(indices)[0].tolist()
+    is_black = ~colours.any(axis=-1)
     if len(used) == 1:
-        return np.asarray(brightness > 0 if used[0] or colours.min() == 255 else indices != 0)
-    if brightness.min() == 0 < brightness.max():  # Optimisers reorder palettes, so black decides.
-        return _not_inverted(brightness > 0, colours.min(axis=-1).max())
-    return np.asarray(indices == used[1])
+        return indices, (indices != 0) | (colours.min(axis=-1) == 255)
+    # ImageJ saves its masks as 0 and 255, and may show 255 as black.
+    is_reordered = (
+        used[0] == 0
+        and used != [0, 255]
+        and not is_black[indices == 0].any()
+        and (is_black.any() if len(used) == 2 else _border(is_black).mean() > 0.5)
+    )
+    if is_reordered or _is_blurred(indices):
+        return _from_pixels(colours, is_lossy=False)
+    return indices, indices != 0 if len(used) == 2 and used[0] == 0 else None
 
 
 def _soft_region(grey: Array, is_lossy: bool) -> Mask | None:
@@ -112,28 +124,40 @@ def _soft_region(grey: Array, is_lossy: bool) -> Mask | None:
     ground, paint = (levels[np.argmax(counts * side)] for side in (~is_upper, is_upper))
     margin = (paint - ground) / 5
     middle = (grey > ground + margin) & (grey < paint - margin)
+    is_soft = middle.mean() < 0.25 and all(
+        counts[abs(levels - peak) <= margin / 4].sum() > counts[side].sum() / 5
+        for peak, side in ((ground, ~is_upper), (paint, is_upper))
+    )
     if is_lossy:
-        is_soft = _thick(middle, 2).sum() <= middle.sum() / 5
-    else:
-        # Labels are flat inside, and the last of them is no commoner than the others.
-        between = (grey != ground) & (grey != paint)
-        is_flat = (_flat(grey) & between).sum() > between.sum() / 4
-        near = counts[abs(levels - paint) <= margin / 4].sum()
-        is_soft = len(levels) > 3 and not is_flat and near > middle.sum() / 3
-    is_soft = is_soft and middle.mean() < 0.25
+        is_soft = is_soft and _thick(middle).sum() <= middle.sum() / 5
+    elif is_soft:  # Further labels would be flat inside.
+        flat, between = _flat(grey), (grey != ground) & (grey != paint)
+        is_soft = (
+            (flat & middle).sum() <= middle.sum() / 100
+            and (flat & between).sum() <= between.sum() / 4
+            and _is_blurred(grey)
+        )
     return np.asarray(grey > (ground + paint) / 2) if is_soft else None
 
 
 def _is_blurred(labels: Array) -> bool:
-    """Whether most values occur only in specks and slivers."""
-    everywhere, flat = len(_levels(labels)[0]), len(np.unique(labels[_flat(labels)]))
-    return everywhere > 4 and flat < everywhere / 2
+    """Whether most values occur only in slivers against others, rather than as small objects."""
+    levels = _levels(labels)[0]
+    solid = np.union1d(_levels(labels[_flat(labels) | (labels == levels[0])])[0], levels[-1:])
+    if len(levels) <= 2 * len(solid) or len(levels) == labels.size:
+        return False
+    slivers = ~np.isin(labels, solid)
+    pressed = np.zeros_like(slivers)
+    for axis, shift in product((-2, -1), (-1, 1)):
+        beside = np.roll(labels, shift, axis)
+        pressed |= (beside != labels) & (beside != levels[0])
+    return bool((slivers & pressed).sum() > slivers.sum() / 4)
 
 
 def _not_inverted(region: Mask, paint: float) -> Mask:
-    if paint >= 250 and _border(region).all() and not region.all():
+    if paint >= 250 and _border(region).mean() > 0.75 and not region.all():
         raise FileFault(
-            "is white all round its edge, so the object may be the black part or the white. "
+            "is white along most of its edge, so the object may be the black part or the white. "
             "Save it with a white object on black."
         )
     return region

@@ -52,9 +52,9 @@ def read_mask(
     (dtype('bool'), 400)
     """
     path = Path(path)
-    with opened(path) as source:
-        frame, geometry = read_whole(source)
     with naming(path):
+        with opened(path) as source:
+            frame, geometry = read_whole(source)
         has_channels = frame.values.ndim == 3 + bool(geometry.stack_axes)
         if source.is_own_mask and not has_channels and frame.values.dtype.kind == "u":
             labels = frame.values

@@ -12,9 +12,10 @@ from numpy.lib.recfunctions import structured_to_unstructured
 
 from varseg._core.types import Array, Doubles
 from varseg.io._picture import Format, Geometry
-from varseg.io._source import FileFault, Frame, Source, calibration, length
+from varseg.io._source import SOFTWARE, FileFault, Frame, Source, calibration, length
 
 SECONDS = {"sec": 1.0, "msec": 1e-3, "usec": 1e-6}
+UNITS = {"mm": "mm", "µm": "micron", None: "unknown"}
 CHANNELS = 4  # The format keeps its fifth axis for the values of one voxel.
 
 
@@ -22,7 +23,8 @@ CHANNELS = 4  # The format keeps its fifth axis for the values of one voxel.
 def open_source(path: Path, format: Format) -> Iterator[Source]:
     # Reopening a compressed file for each slice would unpack it from the start each time.
     image: Any = nibabel.load(path, mmap=False, keep_file_open=True)
-    if not 2 <= image.ndim <= 5:
+    is_grid = isinstance(image.header, nibabel.Nifti1Header)  # CIFTI shares the suffix.
+    if not is_grid or not 2 <= image.ndim <= 5:
         raise FileFault(f"has shape {image.shape}, which is neither an image nor a stack.")
     cols, rows, slices, times, channels = (*image.shape, 1, 1, 1)[:5]
     # The shortest decimals that give the header's float32 values: 0.3, not 0.30000001.
@@ -47,6 +49,7 @@ def open_source(path: Path, format: Format) -> Iterator[Source]:
         frame_size=cols * rows * (3 if is_rgb else channels),
         count=slices * times,
         is_rgb=is_rgb,
+        is_own_mask=image.header["descrip"].item() == SOFTWARE.encode(),
     )
 
 
@@ -61,28 +64,31 @@ def _frame(image: Any, z: int, t: int) -> Frame:
 
 def write_nifti(path: Path, labels: Array, like: Geometry) -> None:
     """With the source's own header where it has one, so that both of its transforms are kept."""
-    shape = (like.stack_axes.get("T", 1), like.stack_axes.get("Z", 1), *labels.shape[-2:])
     if list(like.stack_axes) == ["Z", "T"]:
-        labels = labels.reshape(shape[1], shape[0], *shape[2:]).swapaxes(0, 1)
-    voxels = labels.reshape(shape).T
-    if (
-        like.header is not None
-        and math.prod(like.header.get_data_shape()[:CHANNELS]) == voxels.size
-    ):
-        is_second = isinstance(like.header, nibabel.Nifti2Header)
-        image: Any = (nibabel.Nifti2Image if is_second else nibabel.Nifti1Image)(
-            voxels.reshape(like.header.get_data_shape()[:CHANNELS]), like.affine, like.header
-        )
+        labels = labels.reshape(*like.stack_axes.values(), *labels.shape[-2:]).swapaxes(0, 1)
+    voxels, header = _voxels(labels, like), like.header
+    is_second = isinstance(header, nibabel.Nifti2Header)
+    image_type: Any = nibabel.Nifti2Image if is_second else nibabel.Nifti1Image
+    shape = header.get_data_shape()[:CHANNELS] if header is not None else ()
+    if header is not None and math.prod(shape) == voxels.size:
+        image = image_type(voxels.reshape(shape), like.affine, header)
         image.header.extensions.clear()
         image.header["cal_min"] = image.header["cal_max"] = 0
     else:
-        image = nibabel.Nifti1Image(voxels if shape[0] > 1 else voxels[..., 0], _affine(like))
-        own = like.header.get_xyzt_units()[0] if like.header is not None else None
-        image.header.set_xyzt_units(own or {"mm": "mm", "µm": "micron"}.get(like.unit or ""), "sec")
+        image = image_type(voxels if voxels.shape[3] > 1 else voxels[..., 0], _affine(like))
+        unit = UNITS.get(like.unit) if header is None else header.get_xyzt_units()[0]
+        image.header.set_xyzt_units(unit, "sec")
         image.header["pixdim"][4] = like.frame_interval or 0
     image.set_data_dtype(labels.dtype)
     image.header.set_intent("label")
+    image.header["descrip"] = SOFTWARE
     image.to_filename(path)
+
+
+def _voxels(planes: Array, geometry: Geometry) -> Array:
+    """Planes of (row, col) as an (i, j, k, t) array."""
+    times, slices = (geometry.stack_axes.get(axis, 1) for axis in "TZ")
+    return planes.reshape(times, slices, *planes.shape[-2:]).T
 
 
 def _affine(like: Geometry) -> Doubles:
@@ -102,7 +108,6 @@ def reoriented(mask: Array, geometry: Geometry, like: Geometry) -> Array:
         return mask
     axes: Any = nibabel.orientations
     turn = axes.ornt_transform(*(axes.io_orientation(each.affine) for each in (geometry, like)))
-    shape = (geometry.stack_axes.get("T", 1), geometry.stack_axes.get("Z", 1), *mask.shape[-2:])
-    turned: Array = axes.apply_orientation(mask.reshape(shape).T, turn).T
+    turned: Array = axes.apply_orientation(_voxels(mask, geometry), turn).T
     planes = turned.reshape(-1, *turned.shape[2:])
     return planes if len(planes) > 1 else planes[0]

@@ -1,19 +1,17 @@
 """Reads a file whole, or a frame at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
 from varseg._core.types import Array, Mask
-from varseg.io._formats import opened
+from varseg.io._formats import naming, opened
 from varseg.io._picture import Geometry, Picture
-from varseg.io._source import FileFault, Frame, Source, check_size, upright
+from varseg.io._source import FileFault, Frame, Source, check_size, is_grey, upright
 
-FRAMES_TO_JUDGE_COLOUR = 3
 TOO_LONG = "Read it a frame at a time, with `varseg track` or `read_frames`."
 
 
@@ -47,11 +45,10 @@ def read_image(path: str | PathLike[str]) -> Picture:
     ((48, 64), None, None)
     """
     path = Path(path)
-    with opened(path) as source:
+    with naming(path), opened(path) as source:
         (values, alpha, _), geometry = read_whole(source)
-    is_stack = bool(geometry.stack_axes)
-    if source.is_rgb and values.ndim == 3 + is_stack and is_grey(values):
-        values = values[..., 0]
+    if source.is_rgb and is_grey(values):
+        values = values[..., 1]
     return _picture(values, alpha, geometry, path)
 
 
@@ -66,7 +63,7 @@ def read_frames(path: str | PathLike[str]) -> Iterator[Picture]:
     Yields
     ------
     Picture
-        Never a stack. All have the same channels: a film that starts grey stays grey.
+        Never a stack. All have the same channels.
 
     Examples
     --------
@@ -78,15 +75,13 @@ def read_frames(path: str | PathLike[str]) -> Iterator[Picture]:
     [(48, 64), (48, 64)]
     """
     path = Path(path)
-    with opened(path) as source:
+    with naming(path), opened(path) as source:
         geometry = _upright_geometry(source.geometry)
-        starts_grey = source.is_rgb and bool(geometry.stack_axes) and _starts_grey(path)
+        is_film = bool(geometry.stack_axes)
+        is_grey_film = is_film and source.is_rgb and _is_grey_throughout(path)
         for index, (values, alpha, _) in enumerate(_upright_frames(source)):
-            if source.is_rgb and values.ndim == 3:
-                if (starts_grey or not geometry.stack_axes) and is_grey(values):
-                    values = values[..., 0]
-                elif starts_grey:
-                    values = values.mean(axis=-1).astype(values.dtype)
+            if is_grey_film or (source.is_rgb and not is_film and is_grey(values)):
+                values = values[..., 1]
             yield _picture(values, alpha, _of_frame(geometry, index), path)
 
 
@@ -108,15 +103,6 @@ def read_whole(source: Source) -> tuple[Frame, Geometry]:
     values, alpha, indices = (None if part[0] is None else _stack(part) for part in parts)
     assert values is not None
     return Frame(values, alpha, indices), geometry
-
-
-def is_grey(rgb: Array) -> bool:
-    # A glance at a few rows settles most colour pictures.
-    return all(
-        np.array_equal(part[..., 0], part[..., channel])
-        for part in (rgb[::16], rgb)
-        for channel in range(1, rgb.shape[-1])
-    )
 
 
 def _stack(planes: list[Array]) -> Array:
@@ -146,12 +132,9 @@ def _upright_geometry(geometry: Geometry) -> Geometry:
     return geometry
 
 
-def _starts_grey(path: Path) -> bool:
-    """Whether the first frames that are not blank are grey."""
+def _is_grey_throughout(path: Path) -> bool:
     with opened(path) as source:
-        frames: Iterable[Array] = (frame.values for frame in source.frames)
-        shown = (values for values in frames if values.min() < values.max())
-        return all(v.ndim == 2 or is_grey(v) for v in islice(shown, FRAMES_TO_JUDGE_COLOUR))
+        return all(is_grey(frame.values) for frame in source.glimpses or source.frames)
 
 
 def _of_frame(geometry: Geometry, index: int) -> Geometry:

@@ -48,6 +48,8 @@ class Source:
     is_rgb: bool = False
     is_lossy: bool = False
     is_own_mask: bool = False
+    glimpses: Iterator[Frame] | None = None
+    """Frames from all over a long film, to be read in place of `frames`."""
 
 
 def check_size(size: int, advice: str = "Crop it or reduce it.") -> None:
@@ -89,3 +91,12 @@ def upright(plane: Array, orientation: int) -> Array:
 def as_stored(plane: Array, orientation: int) -> Array:
     """The inverse of `upright`."""
     return upright(plane, {6: 8, 8: 6}.get(orientation, orientation))
+
+
+def is_grey(rgb: Array) -> bool:
+    # A glance at a few rows settles most colour pictures.
+    return all(
+        np.array_equal(part[..., 0], part[..., channel])
+        for part in (rgb[::16], rgb)
+        for channel in range(1, rgb.shape[-1])
+    )

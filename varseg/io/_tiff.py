@@ -20,7 +20,7 @@ CHANNEL_AXES = "CS"  # Channels on pages of their own, and the samples of one pi
 ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 JPEGS = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 PREVIEWS = ("label", "macro", "overview", "thumbnail")
-COLOUR_MODELS = (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR, PHOTOMETRIC.SEPARATED, PHOTOMETRIC.PALETTE)
+COLOUR_MODELS = (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR, PHOTOMETRIC.SEPARATED)
 
 
 @contextmanager
@@ -36,6 +36,7 @@ def open_source(path: Path, format: Format) -> Iterator[Source]:
         is_named = all(name in "TZ" for name, _ in stack)
         alphas = sum(sample in ALPHAS for sample in page.extrasamples)
         samples = page.samplesperpixel
+        is_colour = samples >= 3 and page.photometric in COLOUR_MODELS
         yield Source(
             Geometry(
                 format="ome-tiff" if file.is_ome else "tiff",
@@ -46,7 +47,7 @@ def open_source(path: Path, format: Format) -> Iterator[Source]:
             (_shown(values, page, file) for image in images for values in _planes(image)),
             frame_size=first.size * len(images) // count // samples * (samples - alphas),
             count=count,
-            is_rgb=page.photometric in COLOUR_MODELS and "C" not in first.axes,
+            is_rgb=_is_paletted(page, file) or (is_colour and "C" not in first.axes),
             is_lossy=page.compression in JPEGS,
             is_own_mask=page.software == SOFTWARE,
         )
@@ -101,7 +102,7 @@ def _planes(image: Any) -> Iterator[Array]:
         pages = [_page(image, number) for number in group]
         if page.axes.startswith("S"):
             pages = [np.moveaxis(values, 0, -1) for values in pages]
-        yield np.dstack(pages)
+        yield np.dstack(pages) if channels > 1 else np.atleast_3d(pages[0])
 
 
 def _page(image: Any, number: int) -> Array:
@@ -115,6 +116,12 @@ def _page(image: Any, number: int) -> Array:
     return np.reshape(file.asarray(key=number, series=image), page.shape)
 
 
+def _is_paletted(page: Any, file: Any) -> bool:
+    """A microscope's palette, like ImageJ's inverted one, only tints the measured values."""
+    is_measured = file.is_imagej or file.is_ome or file.is_lsm or page.bitspersample > 8
+    return page.photometric == PHOTOMETRIC.PALETTE and not is_measured
+
+
 def _shown(values: Array, page: Any, file: Any) -> Frame:
     """Stored samples as grey, RGB or channels, and alpha."""
     alpha = None
@@ -122,13 +129,11 @@ def _shown(values: Array, page: Any, file: Any) -> Frame:
         values, alpha = values[..., :-1], values[..., -1]
     white = np.array(2**page.bitspersample - 1 if values.dtype.kind == "u" else 0, values.dtype)
     model = page.photometric
-    if file.is_imagej or file.is_ome:  # Their palettes and inversions only tint measured values.
-        return Frame(values, alpha)
-    if model == PHOTOMETRIC.PALETTE:
-        indices = values[..., 0].astype(np.uint16)
+    if _is_paletted(page, file):
+        indices = values[..., 0].astype(np.uint8)
         palette = page.colormap >> 8 if page.colormap.max() > 255 else page.colormap
         return Frame(palette.T.astype(np.uint8)[indices], alpha, indices)
-    if model == PHOTOMETRIC.MINISWHITE:
+    if model == PHOTOMETRIC.MINISWHITE and not file.is_imagej:
         values = ~values if values.dtype == bool else white - values
     elif model == PHOTOMETRIC.SEPARATED and values.shape[2] == 4:
         light = (white - values).astype(np.float32)

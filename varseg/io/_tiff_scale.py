@@ -1,5 +1,6 @@
 """The scale of a TIFF, as OME, ImageJ and the plain resolution tags record it."""
 
+import math
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -15,6 +16,7 @@ from varseg.io._source import SOFTWARE, as_stored, calibration, length
 TAG_UNITS = {RESUNIT.CENTIMETER: "cm", RESUNIT.MILLIMETER: "mm", RESUNIT.MICROMETER: "µm"}
 SECONDS = {"s": 1.0, "sec": 1.0, "ms": 1e-3, "msec": 1e-3, "µs": 1e-6, "min": 60.0, "h": 3600.0}
 PRINT_DPI = (72, 75, 96, 100, 120, 144, 150, 180, 200, 240, 300, 350, 400, 600, 1200, 2400, 4800)
+DEFAULT_DPI = (72, 96, 150, 300, 600)
 ORIENTATION_TAG = 274
 
 
@@ -32,8 +34,8 @@ def read_scale(file: Any, page: Any) -> dict[str, Any]:
         sizes = [_pixel_size(page, "X"), _pixel_size(page, "Y"), tags.get("spacing", 0)]
         units = [named, tags.get("yunit", named), tags.get("zunit", named)]
         interval, time_unit = tags.get("finterval", 0), tags.get("tunit", "s")
-        if named == "cm" and _is_for_print(sizes[0]):
-            sizes[0] = 0
+    if _is_for_print(sizes[0], units[0]):
+        sizes[0] = 0
     spacing, unit = calibration(sizes[1], sizes[0], units[0], row_unit=units[1])
     return {
         "spacing": spacing,
@@ -48,19 +50,19 @@ def _pixel_size(page: Any, axis: str) -> float:
     return float(units / pixels) if pixels else 0.0
 
 
-def _is_for_print(centimetres: float) -> bool:
-    """Whether this pixel size is a placeholder, or dots per inch in metric dress."""
-    if centimetres in (0, 1):
-        return True
-    per_cm = round(1 / centimetres, 4)
-    dpi = 2.54 * per_cm
+def _is_for_print(size: float, unit: str | None) -> bool:
+    """Whether a pixel size is a placeholder, or dots per inch in metric dress."""
+    dpi = 25.4 / (length(size, unit, "mm") or math.inf)
+    if unit != "cm":  # Converters carry a default resolution over, to the last digit.
+        return any(math.isclose(dpi, usual, rel_tol=1e-5) for usual in DEFAULT_DPI)
+    per_cm = round(dpi / 2.54, 4)
     # Multiples of 127 dpi are round metric sizes too, such as 0.1 mm.
-    is_whole = dpi < 1000 and abs(dpi - round(dpi)) < 0.015 and round(dpi) % 127 != 0
-    return is_whole or any(
-        abs(per_cm - usual / 2.54) < 0.06 or per_cm in (usual, usual // 2.54, round(usual / 2.54))
+    is_whole_dpi = dpi < 1000 and abs(dpi - round(dpi)) < 0.015 and round(dpi) % 127 != 0
+    is_rounded_dpi = any(
+        abs(per_cm - usual / 2.54) < 0.06 or per_cm in (usual // 2.54, round(usual / 2.54))
         for usual in PRINT_DPI
-        if per_cm != usual or usual in (72, 96)
     )
+    return is_whole_dpi or is_rounded_dpi or per_cm in (1, 72, 96)
 
 
 def write_tiff(path: Path, labels: Array, like: Geometry) -> None:

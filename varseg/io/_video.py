@@ -1,8 +1,8 @@
 """Video, through PyAV itself, since imageio does not pass on how a phone was held."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,8 @@ from varseg.io._picture import Format, Geometry
 from varseg.io._source import FileFault, Frame, Source, check_size
 
 ORIENTATIONS = {90: 8, 180: 3, 270: 6}  # From degrees anticlockwise to EXIF's codes.
+OPENING_FRAMES = 250  # As far apart as encoders put key frames.
+GLIMPSES = 32
 
 
 @contextmanager
@@ -30,6 +32,12 @@ def open_source(path: Path, format: Format) -> Iterator[Source]:
         layout = (("gray", "gray16le"), ("rgb24", "rgb48le"))[is_rgb][is_deep]
         rate = float(stream.average_rate or stream.guessed_rate or 0)
         count = stream.frames or round((container.duration or 0) / av.time_base * rate)
+
+        def converted(frames: Iterable[Any]) -> Iterator[Frame]:
+            for frame in frames:
+                yield Frame(frame.to_ndarray(format=layout, width=first.width, height=first.height))
+
+        opening = chain([first], islice(decoded, OPENING_FRAMES))
         yield Source(
             Geometry(
                 format=format,
@@ -37,14 +45,18 @@ def open_source(path: Path, format: Format) -> Iterator[Source]:
                 stack_axes={"T": count},
                 orientation=ORIENTATIONS.get(first.rotation % 360, 1),
             ),
-            (
-                Frame(frame.to_ndarray(format=layout, width=first.width, height=first.height))
-                for frame in chain([first], decoded)
-            ),
+            converted(chain([first], decoded)),
             frame_size=first.width * first.height * (3 if is_rgb else 1),
             count=count,
             is_rgb=is_rgb,
+            glimpses=converted(chain(opening, _key_frames(container, stream))),
         )
+
+
+def _key_frames(container: Any, stream: Any) -> Iterator[Any]:
+    for step in range(1, GLIMPSES + 1) if container.duration else ():
+        container.seek((container.start_time or 0) + container.duration * step // (GLIMPSES + 1))
+        yield from islice(container.decode(stream), 1)
 
 
 def _decoded(container: Any, stream: Any) -> Iterator[Any]:
