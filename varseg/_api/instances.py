@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from varseg._api.lazy import blank_scene, is_lazy, refusing_lazy_batches, unread, unread_maps
 from varseg._api.priors import Priors, in_units_of, required
 from varseg._core import checks
 from varseg._core.batch import batched
@@ -19,7 +21,10 @@ from varseg._field.instances.result import InstancesResult
 from varseg._field.instances.solver import find_instances
 from varseg._field.regions import margin
 
+_FOR_MAPS = InstanceModel(1, polarity="bright")
 
+
+@refusing_lazy_batches
 @batched
 def ellipse_instances(
     image: ArrayLike | None,
@@ -42,7 +47,8 @@ def ellipse_instances(
     Parameters
     ----------
     image : (M, N) or (M, N, C) array, or None
-        It may be None when `features` is an array.
+        It may be None when `features` is an array. If `image`, `features` or `mask` is a Dask or
+        Zarr array, it is solved in tiles by the current Dask scheduler, and may exceed memory.
     features : Priors, or (M, N) or (I, M, N) array, optional
         Priors learned with ``structure="instances"``, or a map of the foreground, such as a
         network's output. By default the objects are found in `image`.
@@ -70,11 +76,13 @@ def ellipse_instances(
         The axis of `image` that holds its channels.
     batch_axis : int, optional
         The axis along which independent images are stacked. A list of results is returned.
+        Not for Dask or Zarr arrays.
 
     Returns
     -------
     InstancesResult
-        With `labels`, whole `ellipses` and a table of `measurements`.
+        With `labels`, whole `ellipses` and a table of `measurements`. For Dask or Zarr input,
+        `labels` and `mask` are Dask arrays.
 
     Examples
     --------
@@ -98,22 +106,71 @@ def ellipse_instances(
         "spacing": spacing,
         "channel_axis": channel_axis,
     }
+    if any(map(is_lazy, (image, features, mask))):
+        return _in_tiles(image, features, settings, points, kind, ellipse_class, **prompts)
     if features is None or isinstance(features, Priors):
-        scene = working = Scene.checked(image, **prompts)
-        model = replace(InstanceModel(scene.num_channels), **settings)
-        if features is not None:
-            working = in_units_of(features, scene, spacing is not None)
-            scene = scene if features.spacing is None else working
-            learned = required(features.instances, '`structure="instances"`')
-            model = _overridden(learned, settings, working.spacing[0] / scene.spacing[0])
+        scene = Scene.checked(image, **prompts)
+        scene, working, model = _for_image(scene, features, settings, spacing is not None)
         plane = image_plane(working, model.channel_weights)
     else:
         scene, held = checked_maps(image, features, kind, **prompts)
         logits, known = read_logits(scene, scene.window(), held)
         plane = probability_plane(_class_logits(logits, ellipse_class), known, scene.spacing)
-        model = replace(InstanceModel(1, polarity="bright"), **settings)
-    seeds = None if points is None else _checked_points(points, scene)
-    return find_instances(scene, plane, model, seeds)
+        model = replace(_FOR_MAPS, **settings)
+    return find_instances(scene, plane, model, _checked_points(points, scene))
+
+
+def _in_tiles(
+    image: Any,
+    features: Any,
+    settings: dict[str, Any],
+    points: Any,
+    kind: Kind,
+    ellipse_class: int | None,
+    *,
+    box: ArrayLike | None,
+    mask: Any,
+    spacing: ArrayLike | None,
+    channel_axis: int | None,
+) -> InstancesResult:
+    is_map = not (features is None or isinstance(features, Priors))
+    mask = None if mask is None else unread(mask, "mask")
+    if is_map:
+        pixels, axis = unread_maps(image, features, channel_axis)
+        scene = working = blank_scene(pixels, "features", axis, mask, box, spacing)
+        model = replace(_FOR_MAPS, **settings)
+    else:
+        pixels, axis = unread(image, "image"), channel_axis
+        scene = blank_scene(pixels, "image", axis, mask, box, spacing)
+        scene, working, model = _for_image(scene, features, settings, spacing is not None)
+    seeds = _checked_points(points, scene)
+
+    from varseg._field.instances.tiled import images, maps, solver, tiles
+
+    axis = None if axis is None else axis % 3
+    tiling = tiles.Tiling(pixels, axis, mask, scene.shape, scene.window(), working.spacing)
+    if model.radius is not None:
+        solver.object_halo(tiling, model.radius)  # Fails before any reading.
+    read: images.ImageReader | maps.MapReader
+    if is_map:
+        class_logits = partial(_class_logits, ellipse_class=ellipse_class)
+        class_logits(np.zeros((scene.num_channels, 1, 1), np.float32))  # Fails before any reading.
+        read = maps.MapReader.of(tiling, kind, class_logits)
+    else:
+        read = images.ImageReader.of(tiling, model.channel_weights)
+    return solver.find_tiled_instances(tiling, read, model, seeds, scene.spacing)
+
+
+def _for_image(
+    scene: Scene, priors: Priors | None, settings: dict[str, Any], spacing_given: bool
+) -> tuple[Scene, Scene, InstanceModel]:
+    """The scene in the unit of the measurements and in that of the model, and the model."""
+    if priors is None:
+        return scene, scene, replace(InstanceModel(scene.num_channels), **settings)
+    working = in_units_of(priors, scene, spacing_given)
+    scene = scene if priors.spacing is None else working
+    learned = required(priors.instances, '`structure="instances"`')
+    return scene, working, _overridden(learned, settings, working.spacing[0] / scene.spacing[0])
 
 
 def _checked_settings(
@@ -154,7 +211,9 @@ def _class_logits(scores: Floats, ellipse_class: int | None) -> Floats:
     return margin(scores, (ellipse_class,)) if len(scores) > 1 else np.asarray(scores[0])
 
 
-def _checked_points(value: Any, scene: Scene) -> Doubles:
+def _checked_points(value: Any, scene: Scene) -> Doubles | None:
+    if value is None:
+        return None
     points = checks.numeric(value, "points").astype(float)
     if points.size and (points.ndim != 2 or points.shape[1] != 2):
         raise ValueError(

@@ -6,22 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage as ndi
 
-from varseg._core.filters import correlate, gaussian_taps, slopes, smooth
+from varseg._core.filters import correlate, gaussian_taps, slopes
 from varseg._core.grid import Grid
 from varseg._core.types import Floats, Mask
+from varseg._field.instances.levels import Levels, Scale, normalise
 from varseg._field.instances.model import InstanceModel
-from varseg._field.instances.plane import Plane, frame_of, on_grid, quantile, thinned
+from varseg._field.instances.plane import Plane, on_grid
 
 # Lengths are in radii, and brightness in units of the typical object's contrast.
-_WORKING_RADIUS = 8.0  # In grid pixels. Larger objects are reduced to it.
-_LEAST_REDUCTION = 1.15  # Less is not worth resampling for.
 _LEAST_BLUR = 0.6  # In grid pixels.
 _RESIDUAL_NOISE = 0.05  # A noisy image is blurred further, until this much is left.
 _BROAD_BLUR = 0.27
-_CELL = 0.4  # Of the coarse grid, which holds the background and the threshold.
-_BACKGROUND_CELLS = 13
-_DEEPEST_PIT = 4.0
-_PEAK_WEIGHTING, _PEAK_QUANTILE = 1.5, 0.3
 _THRESHOLD_BLUR = 1.25  # In cells.
 _SHARPENING = 0.8  # Deepens the seams between objects.
 _NOISE_FLOOR = 4.0  # In standard deviations.
@@ -50,18 +45,21 @@ class Foreground:
     known: Mask | None
     noise: float
     """Per grid pixel."""
+    frame_area: int
+    """Of the whole image, of which the planes may be one tile. In grid pixels."""
 
 
-def find_foreground(plane: Plane, sign: int, radius: float, model: InstanceModel) -> Foreground:
-    reduction = radius / _WORKING_RADIUS / plane.pixel_size
-    reduction = reduction if reduction > _LEAST_REDUCTION else 1.0
-    grid = plane.grid(reduction * plane.pixel_size)
-    radius = max(radius / (reduction * plane.pixel_size), 1.0)
+def find_foreground(
+    plane: Plane, sign: int, radius: float, model: InstanceModel, levels: Levels | None = None
+) -> Foreground:
+    """A tile needs the whole image's `levels`; any other plane gives its own."""
+    scale = Scale.of(plane, radius)
+    grid, cells, radius, reduction = scale.grid, scale.cells, scale.radius, scale.reduction
     known = None if plane.known is None else on_grid(plane.known.astype(np.float32), grid) > 0.9
-    cells = Grid.covering((0, 0, *grid.shape), (1, 1), _CELL * radius)
 
-    brightness = on_grid(plane.values, grid) * np.float32(sign)
-    contrast = 1.0 if plane.is_probability else _normalise(brightness, cells)
+    brightness, contrast = scale.brightness(plane, sign), 1.0
+    if not plane.is_probability:
+        contrast = normalise(brightness, scale, levels)
     grain, noise = (level / reduction / contrast for level in (plane.grain, plane.noise))
     unit_blur_noise = grain / (2 * math.sqrt(math.pi))
     blur = max(min(unit_blur_noise / _RESIDUAL_NOISE, _BROAD_BLUR * radius), _LEAST_BLUR)
@@ -79,7 +77,8 @@ def find_foreground(plane: Plane, sign: int, radius: float, model: InstanceModel
         margin = brightness + _SHARPENING * (brightness - broad)
         margin -= cells.restore(threshold, (0, 0, *grid.shape))
     _fill_holes(margin, brightness, radius, _PINHOLE if plane.is_probability else _LARGEST_HOLE)
-    return Foreground(grid, radius, blur, brightness, broad, np.sqrt(energy), margin, known, noise)
+    steepness, area = np.sqrt(energy), math.prod(scale.extent.whole)
+    return Foreground(grid, radius, blur, brightness, broad, steepness, margin, known, noise, area)
 
 
 def gaussian(values: Floats, sigma: float) -> Floats:
@@ -93,32 +92,6 @@ def _squared_gradient(brightness: Floats, radius: float) -> Floats:
     down += np.square(across, out=across)
     down *= radius**2
     return down
-
-
-def _normalise(brightness: Floats, cells: Grid) -> float:
-    """Subtract the background and divide by the typical contrast, which is returned."""
-    coarse = smooth(on_grid(brightness, cells))
-    # Objects of the opposite polarity would drag the opening down around them.
-    quartile, middle = (quantile(thinned(coarse), share) for share in (0.25, 0.5))
-    lowest = quartile - _DEEPEST_PIT * (middle - quartile)
-    opened = ndi.grey_opening(np.maximum(coarse, lowest), _BACKGROUND_CELLS)
-    background = ndi.uniform_filter(opened, _BACKGROUND_CELLS)
-    coarse -= background
-    top = _typical_peak(coarse)
-    # An opening runs along the troughs of the noise, below the background's mean.
-    sample = thinned(coarse)
-    offset = quantile(sample[sample < top / 4])
-    contrast = max(top - offset, 1e-6)
-    brightness -= cells.restore(background + offset, frame_of(brightness))
-    brightness /= contrast
-    return contrast
-
-
-def _typical_peak(coarse: Floats) -> float:
-    """A quantile of the local maxima, weighted so that the many low ones of noise count little."""
-    peaks = np.sort(coarse[coarse == ndi.maximum_filter(coarse, 5)]).clip(0)
-    weight = np.cumsum(peaks**_PEAK_WEIGHTING, dtype=float)
-    return float(peaks[np.searchsorted(weight, _PEAK_QUANTILE * weight[-1])])
 
 
 def _edge_brightness(brightness: Floats, energy: Floats, cells: Grid) -> Floats:

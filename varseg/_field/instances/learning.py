@@ -15,6 +15,7 @@ from varseg._core.types import Array
 from varseg._field.instances.model import InstanceModel
 from varseg._field.instances.plane import image_plane
 from varseg._field.instances.solver import label_image, partition
+from varseg._field.instances.survey import Survey
 
 _SHRINKAGE = 0.05  # Of the colour covariance, towards a sphere.
 _MAX_COLOR_SAMPLES = 50_000
@@ -110,7 +111,8 @@ def _discriminant(examples: list[Example]) -> tuple[float, ...]:
 def _scores(model: InstanceModel, examples: list[Example]) -> Array:
     def score_one(example: Example) -> float:
         plane = image_plane(example.scene, model.channel_weights)
-        labels, *_ = label_image(plane, partition(plane, model), model)
+        found = partition(plane, model, *Survey.of(plane).objects(model.polarity, model.radius))
+        labels, *_ = label_image(plane, found, model)
         return panoptic_quality(labels, example.labels)
 
     return np.array(thread_map(score_one, examples))

@@ -1,9 +1,11 @@
 """What is assumed, or learned, about a kind of object that comes in numbers."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
 from varseg._core.model import Model
+from varseg._core.types import Array, Mask
 
 Polarity = Literal["auto", "bright", "dark"]
 POLARITIES = ("auto", "bright", "dark")
@@ -29,6 +31,10 @@ class InstanceModel(Model):
     """Drops debris: the least product of relative area and edge strength."""
     cohesion: float = 1.5
     """The evidence that it takes to keep two touching regions apart."""
+
+    def allows(self, areas: Array) -> Mask:
+        least, most = self.min_area or 0, self.max_area or math.inf
+        return (areas > 0) & (areas >= least) & (areas <= most)
 
     def check(self) -> None:
         self.require(len(self.channel_weights) in (0, self.num_channels), "channel_weights")

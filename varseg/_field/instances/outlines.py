@@ -13,7 +13,7 @@ _OFFSETS = np.arange(-3.0, 3.0)  # Along the outward normal.
 _SHARP, _SOFT = 1.0, 1.3  # The widths of an edge's blur between which tightening fades out.
 _PEAKING = 3  # The centroid of this power of the slopes marks their peak.
 _FURTHEST = 1.5
-_RIM = 2.0  # Nothing deeper is given up.
+_RIM = 1.9  # Nothing deeper is given up. At a whole number, rounding would decide.
 
 
 def tighten(

@@ -10,9 +10,9 @@ from varseg._core.feature_maps import probability
 from varseg._core.filters import smooth
 from varseg._core.grid import Grid
 from varseg._core.scene import Scene
-from varseg._core.types import Array, Box, Floats, Mask, Pair
+from varseg._core.types import Array, Box, Doubles, Floats, Mask, Pair
+from varseg._field.instances.extent import Extent
 
-_SAMPLES_PER_SIDE = 96
 _TILT_CELLS = 16
 _FILLING_OCTAVES = 5
 _MEAN_TWIST, _QUARTILE_TWIST = 1.6, 0.17  # What white noise of unit variance gives.
@@ -21,11 +21,12 @@ _RESOLUTION = 1e-3  # Of the range of values: anything finer may be rounding.
 
 @dataclass(frozen=True, eq=False)
 class Plane:
-    """One value for each pixel of a scene's window."""
+    """One value for each pixel of a scene's window, or of one tile of it."""
 
     values: Floats
     known: Mask | None
     spacing: Pair
+    extent: Extent
     is_probability: bool
     grain: float = 0.0
     """The standard deviation of the noise from pixel to pixel."""
@@ -35,9 +36,6 @@ class Plane:
     @property
     def pixel_size(self) -> float:
         return math.sqrt(math.prod(self.spacing))
-
-    def grid(self, pixel_size: float) -> Grid:
-        return Grid.covering(frame_of(self.values), self.spacing, pixel_size)
 
 
 def frame_of(values: Array) -> Box:
@@ -56,25 +54,19 @@ def on_grid(values: Floats, grid: Grid) -> Floats:
 
 def image_plane(scene: Scene, channel_weights: tuple[float, ...]) -> Plane:
     channels, known = scene.read(scene.window())
-    channels = np.stack([_despiked(_filled(channel, known)) for channel in channels])
-    weights = np.array(channel_weights or _outlying_color(channels), np.float32)
-    values = np.einsum("c,cij->ij", weights, channels)
+    channels, extent = cleaned(channels, known), Extent.of(channels)
+    values = mixed(channels, channel_weights or _outlying_color(channels, extent))
     # A range of one keeps cubes within float32, whatever the gain.
     low, high = values.min(), values.max()
     values -= low
     values /= (high - low) or 1
-    _remove_tilt(values)
-    return Plane(values, known, scene.spacing, False, *_noise(values, known))
+    remove_tilt(values, tilt_of(on_grid(values, tilt_cells(extent.whole)), extent.whole), extent)
+    noise = noise_of(*twists(values, known, extent))
+    return Plane(values, known, scene.spacing, extent, False, *noise)
 
 
 def probability_plane(logits: Floats, known: Mask | None, spacing: Pair) -> Plane:
-    return Plane(_filled(probability(logits), known), known, spacing, True)
-
-
-def thinned(planes: Array) -> Array:
-    """A regular sample of the last two axes, large enough for a median."""
-    down, across = (1 + side // _SAMPLES_PER_SIDE for side in planes.shape[-2:])
-    return planes[..., ::down, ::across]
+    return Plane(filled(probability(logits), known), known, spacing, Extent.of(logits), True)
 
 
 def quantile(values: Array, share: float = 0.5) -> float:
@@ -83,61 +75,99 @@ def quantile(values: Array, share: float = 0.5) -> float:
     return float(np.partition(values, rank, axis=None)[rank]) if values.size else 0.0
 
 
-def _outlying_color(channels: Floats) -> tuple[float, ...]:
-    """The direction in which colours stray from the median, signed so that brighter is more.
+def cleaned(channels: Floats, known: Mask | None, median: float | None = None) -> Floats:
+    return np.stack([_despiked(filled(channel, known, median)) for channel in channels])
+
+
+def mixed(channels: Floats, weights: tuple[float, ...]) -> Floats:
+    values: Floats = np.einsum("c,cij->ij", np.array(weights, np.float32), channels)
+    return values
+
+
+def _outlying_color(channels: Floats, extent: Extent) -> tuple[float, ...]:
+    if len(channels) == 1:
+        return (1.0,)
+    background = np.array([quantile(channel) for channel in extent.thinned(channels)])
+    return color_weights(color_skew(channels, background, extent))
+
+
+def color_skew(channels: Floats, background: Doubles, extent: Extent) -> Doubles:
+    """The direction in which colours stray from the background's.
 
     Unlike the principal axis, it keeps objects of two colours on one side of the background.
     """
-    if len(channels) == 1:
-        return (1.0,)
-    background = np.array([quantile(channel) for channel in thinned(channels)])
-    offsets = channels[:, ::3, ::3].reshape(len(channels), -1) - background[:, None]
-    direction = np.einsum("cn,n->c", offsets, np.einsum("cn,cn->n", offsets, offsets))
-    return tuple(direction / math.copysign(np.abs(direction).sum() or 1, direction.sum()))
+    offsets = extent.own(channels, 3).reshape(len(channels), -1) - background[:, None]
+    skew: Doubles = np.einsum("cn,n->c", offsets, np.einsum("cn,cn->n", offsets, offsets))
+    return skew
 
 
-def _filled(values: Floats, known: Mask | None) -> Floats:
-    """Give each unknown pixel the mean of the nearest known ones, so that it makes no edge."""
+def color_weights(skew: Doubles) -> tuple[float, ...]:
+    """A mix of the channels along `skew`, signed so that brighter is more."""
+    return tuple(skew / math.copysign(np.abs(skew).sum() or 1, skew.sum()))
+
+
+def filled(values: Floats, known: Mask | None, median: float | None = None) -> Floats:
+    """Give each unknown pixel the mean of the nearest known ones, so that it makes no edge.
+
+    Where none is near, it gets the `median`, which a tile has to be told.
+    """
     if known is None:
         return values
-    filled, missing = values.copy(), ~known
+    patched, missing = values.copy(), ~known
     total, weight = values * known, known.astype(np.float32)
     for octave in range(_FILLING_OCTAVES):
         total, weight = smooth(total, 2**octave), smooth(weight, 2**octave)
         reached = missing & (weight > 0.05)
-        filled[reached] = total[reached] / weight[reached]
+        patched[reached] = total[reached] / weight[reached]
         missing &= ~reached
-    filled[missing] = quantile(values[known])
-    return filled
+    patched[missing] = quantile(values[known]) if median is None else median
+    return patched
 
 
-def _remove_tilt(values: Floats) -> None:
-    """Subtract the median slope, which a morphological opening cannot follow up to the frame."""
-    down, across = (side / _TILT_CELLS for side in values.shape)
-    cells = Grid(((down - 1) / 2, (across - 1) / 2), (down, across), (_TILT_CELLS, _TILT_CELLS))
-    means, lag = on_grid(values, cells), _TILT_CELLS // 4
-    for lines, coarse, step in ((values, means, down), (values.T, means.T, across)):
-        slope = float(np.median(coarse[lag:] - coarse[:-lag])) / (lag * step)
-        lines -= (slope * np.arange(len(lines), dtype=np.float32))[:, None]
+def tilt_cells(shape: tuple[int, int]) -> Grid:
+    down, across = (side / _TILT_CELLS for side in shape)
+    return Grid(((down - 1) / 2, (across - 1) / 2), (down, across), (_TILT_CELLS, _TILT_CELLS))
 
 
-def _noise(values: Floats, known: Mask | None) -> Pair:
-    """A plane's `grain` and `noise`.
+def tilt_of(means: Array, shape: tuple[int, int]) -> Pair:
+    """The median slopes down and across a plane, from its means on `tilt_cells`."""
+    lag = _TILT_CELLS // 4
+    down, across = (
+        float(np.median(lines[lag:] - lines[:-lag])) / (lag * side / _TILT_CELLS)
+        for lines, side in zip((means, means.T), shape, strict=True)
+    )
+    return down, across
+
+
+def remove_tilt(values: Floats, tilt: Pair, extent: Extent) -> None:
+    """Subtract the slopes, which a morphological opening cannot follow up to the frame."""
+    top, left, bottom, right = extent.window
+    values -= (tilt[0] * np.arange(top, bottom, dtype=np.float32))[:, None]
+    values -= tilt[1] * np.arange(left, right, dtype=np.float32)
+
+
+def noise_of(fine: Floats, coarse: Floats) -> Pair:
+    """A plane's `grain` and `noise`, from its `twists`.
 
     The mean at the finer scale sees sparse photons. The coarser scale sees noise that neighbours
     share, as after resizing, and takes a low quantile, since edges reach further there.
     """
-    fine, coarse = _twists(values, known, 1), _twists(smooth(values), known, 2)
     grain = max(float(fine.sum()) / max(fine.size, 1) / _MEAN_TWIST, _RESOLUTION)
     return grain, max(grain, quantile(coarse, 0.25) / _QUARTILE_TWIST)
 
 
-def _twists(values: Floats, known: Mask | None, lag: int) -> Floats:
-    """A sample of the sizes of mixed second differences, to which few edges respond."""
-    ends = slice(2 * lag, None), slice(None, -2 * lag)
-    a, b, c, d = (thinned(values[rows, cols]) for rows in ends for cols in ends)
-    sizes: Floats = np.abs(a - b - c + d)
-    return sizes if known is None else sizes[thinned(known[lag:-lag, lag:-lag])]
+def twists(values: Floats, known: Mask | None, extent: Extent) -> tuple[Floats, Floats]:
+    """Samples, at two scales, of the sizes of mixed second differences. Few edges give any."""
+
+    def at_scale(plane: Floats, lag: int) -> Floats:
+        ends = slice(2 * lag, None), slice(None, -2 * lag)
+        a, b, c, d = (extent.thinned(plane[rows, cols], 2 * lag) for rows in ends for cols in ends)
+        sizes: Floats = np.abs(a - b - c + d)
+        if known is None:
+            return sizes.ravel()
+        return np.asarray(sizes[extent.thinned(known[lag:-lag, lag:-lag], 2 * lag)])
+
+    return at_scale(values, 1), at_scale(smooth(values), 2)
 
 
 @kernel

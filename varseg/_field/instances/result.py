@@ -7,7 +7,7 @@ import numpy as np
 
 from varseg._core.ellipse import Ellipse
 from varseg._core.results import Measurements, Result
-from varseg._core.types import Array, Doubles, Mask, Pair
+from varseg._core.types import Array, Mask, Pair
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,8 @@ class InstancesResult(Result):
     Attributes
     ----------
     labels : (M, N) int32 array
-        0 for the background and 1 to n for the objects, along their real boundaries.
+        0 for the background and 1 to n for the objects, along their real boundaries. Like
+        `mask`, it is a Dask array if the input was a Dask or Zarr array.
     ellipses : tuple of Ellipse
         In pixels, with hidden and out-of-frame parts restored. Entry i belongs to label i + 1, and
         has a `confidence` of its own.
@@ -40,7 +41,7 @@ class InstancesResult(Result):
 
     @classmethod
     def of(
-        cls, labels: Array, ellipses: Sequence[Instance], areas: Doubles, cut: Mask, spacing: Pair
+        cls, labels: Array, ellipses: Sequence[Instance], areas: Array, cut: Mask, spacing: Pair
     ) -> "InstancesResult":
         """`areas` counts each label's pixels, and `cut` says whether it touches the border."""
         rows = [Measurements.of_ellipse(ellipse, spacing).as_row() for ellipse in ellipses]

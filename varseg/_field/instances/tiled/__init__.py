@@ -1,0 +1,1 @@
+"""Arrays larger than memory: survey the whole, solve overlapping tiles, and stitch them."""
