@@ -1,4 +1,4 @@
-"""PNG, JPEG, GIF, BMP and the other formats that imageio reads with Pillow."""
+"""PNG, JPEG, GIF, BMP, WebP and Netpbm, which imageio reads with Pillow."""
 
 import threading
 from collections.abc import Iterator
@@ -58,7 +58,7 @@ def _open_any_size(stream: BinaryIO) -> Any:
         try:
             return iio.imopen(stream, "r", plugin="pillow")
         except OSError as error:
-            raise FileFault("is not an image, or its header is damaged.") from error
+            raise FileFault("is truncated or damaged: its header cannot be read.") from error
         finally:
             Image.MAX_IMAGE_PIXELS = limit
 

@@ -21,6 +21,8 @@ SIGNATURES: dict[Format, tuple[bytes, ...]] = {
     "gif": (b"GIF8",),
     "tiff": (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
 }
+# BMP, WebP and Netpbm. Pillow is offered nothing else: it hands PostScript to another program.
+OTHER_BITMAPS = (b"BM", b"RIFF", b"P1", b"P2", b"P3", b"P4", b"P5", b"P6")
 BY_SUFFIX: dict[Format, tuple[str, ...]] = {
     "nifti": NIFTI_SUFFIXES,
     "dicom": DICOM_SUFFIXES,
@@ -41,6 +43,8 @@ def format_of(path: Path) -> Format:
     name = path.name.lower()
     found = [format for format, starts in SIGNATURES.items() if head.startswith(starts)]
     found += [format for format, suffixes in BY_SUFFIX.items() if name.endswith(suffixes)]
+    if not found and not head.startswith(OTHER_BITMAPS):
+        raise FileFault("is not an image, or not in a format that varseg reads.")
     return found[0] if found else "bitmap"
 
 

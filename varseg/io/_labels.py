@@ -101,7 +101,7 @@ def _background(table: Array, counts: Array, on_border: Array) -> int:
 def _from_palette(indices: Array, colours: Array) -> tuple[Array, Mask | None]:
     """Index 0 is the background, unless an optimiser has moved black elsewhere."""
     used = _levels(indices)[0].tolist()
-    is_black = ~colours.any(axis=-1)
+    is_black = np.asarray(~colours.any(axis=-1))
     if len(used) == 1:
         return indices, (indices != 0) | (colours.min(axis=-1) == 255)
     # ImageJ saves its masks as 0 and 255, and may show 255 as black.

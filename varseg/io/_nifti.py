@@ -71,7 +71,7 @@ def write_nifti(path: Path, labels: Array, like: Geometry) -> None:
     image_type: Any = nibabel.Nifti2Image if is_second else nibabel.Nifti1Image
     shape = header.get_data_shape()[:CHANNELS] if header is not None else ()
     if header is not None and math.prod(shape) == voxels.size:
-        image = image_type(voxels.reshape(shape), like.affine, header)
+        image = image_type(voxels.reshape(shape, order="F"), like.affine, header)
         image.header.extensions.clear()
         image.header["cal_min"] = image.header["cal_max"] = 0
     else:

@@ -3,7 +3,7 @@
 import math
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -54,20 +54,22 @@ def open_source(path: Path, format: Format) -> Iterator[Source]:
 
 
 def _check_whole(file: Any) -> None:
-    """tifffile only logs a broken chain of pages, and would give a shorter stack."""
+    """tifffile only logs a broken chain of pages, and a JPEG decoder pads what is missing."""
     if len(file.pages) == 0:
         raise FileFault("is truncated or damaged: it has no pages.")
     file.filehandle.seek(file.pages.next_page_offset)
     (link,) = struct.unpack(file.tiff.offsetformat, file.filehandle.read(file.tiff.offsetsize))
     promised = (file.imagej_metadata or {}).get("images", 1)
     found = sum(image.size // image.keyframe.size for image in file.series)
-    if link >= file.filehandle.size or found < promised:
-        raise FileFault("is truncated: some of its pages are missing.")
+    last = file.pages[-1]
+    end = max(map(sum, zip(last.dataoffsets, last.databytecounts, strict=False)), default=0)
+    if link >= file.filehandle.size or end > file.filehandle.size or found < promised:
+        raise FileFault("is truncated: some of its pixels are missing.")
 
 
 def _images(file: Any) -> list[Any]:
     """The series that are not previews. Several must be alike, and are then a stack."""
-    largest = max(file.series, key=lambda image: image.keyframe.size)
+    largest = max(file.series, key=_area)
     images = [
         image
         for image in file.series
@@ -75,7 +77,7 @@ def _images(file: Any) -> list[Any]:
         or not (
             image.keyframe.is_reduced
             or image.name.lower().startswith(PREVIEWS)
-            or (image.kind == "generic" and 4 * image.size <= largest.keyframe.size)
+            or (image.kind == "generic" and len(image) == 1 and 4 * _area(image) <= _area(largest))
         )
     ]
     if len({(image.shape, image.axes, image.dtype) for image in images}) > 1:
@@ -84,13 +86,18 @@ def _images(file: Any) -> list[Any]:
     return images
 
 
+def _area(image: Any) -> int:
+    return int(image.keyframe.imagelength * image.keyframe.imagewidth)
+
+
 def _planes(image: Any) -> Iterator[Array]:
     """Each (M, N, C) plane of a series, from only the pages that hold it."""
     page = image.keyframe
     order = np.argsort([2 if a in CHANNEL_AXES else a in "YX" for a in image.axes], kind="stable")
     plane_shape = (*(image.shape[image.axes.index(axis)] for axis in "YX"), -1)
     outer = image.ndim - page.ndim
-    if outer <= 0 or image.shape[outer:] != page.shape or page.imagedepth > 1:
+    is_paged = image.shape[outer:] == page.shape and image.axes[outer:] in ("YX", "YXS", "SYX")
+    if outer <= 0 or not is_paged:
         whole = image.asarray().transpose(order)
         for index in np.ndindex(whole.shape[: sum(a not in "YXCS" for a in image.axes)]):
             yield whole[index].reshape(plane_shape)
@@ -111,9 +118,13 @@ def _page(image: Any, number: int) -> Array:
         file.filehandle.seek(image.dataoffset + number * page.nbytes)
         flat = file.filehandle.read_array(file.byteorder + page.dtype.char, page.size)
         return np.reshape(flat, page.shape)
-    if image[number] is None:
+    if (found := image[number]) is None:
         raise FileFault("is incomplete: some planes lie in other files that are missing.")
-    return np.reshape(file.asarray(key=number, series=image), page.shape)
+    with ExitStack() as cleanup:
+        if (handle := found.parent.filehandle).closed:  # Another file of the same OME image.
+            handle.open()
+            cleanup.callback(handle.close)
+        return np.reshape(found.asarray(), page.shape)
 
 
 def _is_paletted(page: Any, file: Any) -> bool:
