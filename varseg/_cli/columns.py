@@ -11,7 +11,7 @@ SIZES = "pixel_height", "pixel_width"
 NAMES = "path", "file", "image", "name", "id"
 """Any of these can name the image. If there are several, the first does."""
 
-_SIZE = "((pixel|px|voxel)(size|spacing)|spacing|perp(ixel|x))"
+_SIZE = "((pixel|px|voxel)(size|spacing)|spacing|perp(ixel|x)$)"
 _PATTERNS = {
     "path": "(file|image)?path",
     "file": "(image)?file(name)?",
@@ -39,7 +39,8 @@ class Column(NamedTuple):
 
 def is_header(cells: list[str]) -> bool:
     meanings = {_meaning(cell) for cell in cells}
-    return bool(meanings & set(NAMES) and meanings - {*NAMES, "unit", None})
+    has_values = meanings - {*NAMES, "unit", None} or any(map(_starts_like_a_size, cells))
+    return bool(meanings & set(NAMES) and has_values)
 
 
 def read_header(cells: list[str]) -> dict[str, Column]:
@@ -48,10 +49,10 @@ def read_header(cells: list[str]) -> dict[str, Column]:
     for place, title in enumerate(cells):
         meaning = _meaning(title)
         if meaning is None:
-            if re.match(_SIZE, "".join(_words(title))):
+            if _starts_like_a_size(title):
                 raise ValueError(
                     f"The unit of column {title!r} is unclear. Call it pixel_size_mm or "
-                    "pixel_size_um, or if it holds no pixel size, something else."
+                    "pixel_size_um, and save the table as CSV UTF-8."
                 )
             continue
         if meaning in found:
@@ -71,11 +72,18 @@ def read_header(cells: list[str]) -> dict[str, Column]:
     return {"file": names[0]} | found
 
 
+def _starts_like_a_size(title: str) -> bool:
+    return bool(re.match(_SIZE, "".join(_words(title))))
+
+
 def _meaning(title: str) -> str | None:
-    words = [word for word in _words(title.replace("/", " per ")) if not is_unit(word)]
+    words = _words(title.replace("/", " per "))
+    if words[-2:-1] == ["in"]:  # As in "size in mm"; a last "in" would be inches.
+        del words[-2]
+    words = [word for word in words if not is_unit(word)]
     if words[1:] and words[-1] in ("px", "pixels") and words[-2] != "per":
         words.pop()
-    key = "".join(word for word in words if word != "in")
+    key = "".join(words)
     return next((name for name, form in _PATTERNS.items() if re.fullmatch(form, key)), None)
 
 

@@ -11,11 +11,13 @@ import sqlite3
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 from varseg import io
+from varseg._cli.messages import say
 from varseg._cli.spreadsheet import Row
 
 LEDGER_FOLDER = ".varseg"
@@ -26,9 +28,9 @@ _SET_UP = """
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = NORMAL;
     BEGIN EXCLUSIVE;
-    CREATE TABLE IF NOT EXISTS names (source PRIMARY KEY, name, folded UNIQUE);
+    CREATE TABLE IF NOT EXISTS names (source PRIMARY KEY, name, folded UNIQUE) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS results (source PRIMARY KEY, stamp, confidence, files, rows);
-    CREATE TABLE IF NOT EXISTS written (name, digest, PRIMARY KEY (name, digest));
+    CREATE TABLE IF NOT EXISTS written (name, digest, PRIMARY KEY (name, digest)) WITHOUT ROWID;
     COMMIT;
 """
 
@@ -51,7 +53,7 @@ def opened(path: Path) -> Iterator["OutputFolder"]:
     ledger = path / LEDGER_FOLDER / "ledger.sqlite"
     ledger.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with closing(sqlite3.connect(ledger, timeout=0, isolation_level=None)) as database:
+        with closing(sqlite3.connect(ledger, timeout=0)) as database:
             database.executescript(_SET_UP)
             yield OutputFolder(path.resolve(), database)
     except sqlite3.Error as error:
@@ -64,7 +66,7 @@ class OutputFolder:
     """Takes inputs as absolute paths."""
 
     def __init__(self, path: Path, database: sqlite3.Connection) -> None:
-        self.path, self._execute = path, database.execute
+        self.path, self._execute, self._commit = path, database.execute, database.commit
         self._partial = path / LEDGER_FOLDER / "partial"
 
     def wrote(self, file: Path) -> bool:
@@ -84,6 +86,7 @@ class OutputFolder:
         values = entry.confidence, json.dumps(entry.files), json.dumps(entry.rows)
         query = "REPLACE INTO results VALUES (?, ?, ?, ?, ?)"
         self._execute(query, (self._key(entry.source), stamp, *values))
+        self._commit()
 
     def forget(self, source: Path) -> None:
         self._execute("DELETE FROM results WHERE source = ?", (self._key(source),))
@@ -114,17 +117,25 @@ class OutputFolder:
                 break
         return name
 
-    def place(self, stem: str, suffix: str, write: Callable[[Path], object]) -> str:
-        """Save a file atomically, and return its name.
+    def place(self, stem: str, suffix: str, contents: bytes | Callable[[Path], None]) -> str:
+        """Save bytes, or what a function writes, atomically, and return the file's name.
 
         It replaces only a file that we wrote and nobody has changed; otherwise it takes a number.
         """
-        write(self._partial)
+        if isinstance(contents, bytes):
+            self._partial.write_bytes(contents)
+            written = hashlib.sha256(contents).hexdigest()
+        else:
+            contents(self._partial)
+            written = digest(self._partial)
         names = (f"{stem}{f'-{k}' if k > 1 else ''}{suffix}" for k in count(1))
         name = next(filter(self._is_free, names))
+        if name != stem + suffix:
+            say(f"{stem}{suffix} is your own, or edited, so it stays. Saving {name}.")
         # Noted first: whenever the process is killed, the file under this name is known as ours.
         query = "INSERT OR IGNORE INTO written VALUES (?, ?)"
-        self._execute(query, (os.fsencode(name), digest(self._partial)))
+        self._execute(query, (os.fsencode(name), written))
+        self._commit()
         self._partial.replace(self.path / name)
         return name
 
@@ -143,8 +154,14 @@ class OutputFolder:
 
     def _key(self, source: Path) -> bytes:
         """Relative, so that inputs and results can be moved together."""
-        same_drive = source.drive == self.path.drive
-        return os.fsencode(os.path.relpath(source, self.path) if same_drive else source)
+        folder, name = os.path.split(source)
+        return _relative(folder, self.path) + os.fsencode(os.sep + name)
+
+
+@lru_cache
+def _relative(folder: str, start: Path) -> bytes:
+    same_drive = Path(folder).drive == start.drive
+    return os.fsencode(os.path.relpath(folder, start) if same_drive else folder)
 
 
 def digest(file: Path) -> str:

@@ -32,7 +32,7 @@ def run(options: Namespace) -> None:
     images = [file for file in inputs.listed(options.images) if not inputs.output_kind(file)]
     pairs = io.pair_masks(images, masks)
     paired = {file for pair in pairs for file in pair}
-    if strays := [mask.name for mask in masks if mask not in paired and mask not in images]:
+    if strays := sorted(mask.name for mask in set(masks) - paired - set(images)):
         say(f"{len(strays)} mask(s) match no image: {some(strays)}.")
     default = Prompts(spacing=options.spacing)
     prompts = prompts_for([image for image, _ in pairs], options.per_image, default)

@@ -15,11 +15,11 @@ COLUMNS = (
     *("file", "frame", "seconds", "object", "status", "confidence", "center_row", "center_col"),
     *("semi_major", "semi_minor", "angle_degrees", "area", "perimeter", "unit"),
     *("vertical_ratio", "horizontal_ratio", "area_ratio", "visible_area", "touches_border"),
-    *("method", "mask", "error"),
+    *("method", "mask", "folder", "error"),
 )
 OPTIONAL_COLUMNS = {
     *("frame", "object", "vertical_ratio", "horizontal_ratio", "area_ratio", "visible_area"),
-    *("touches_border", "seconds", "mask", "error"),
+    *("touches_border", "seconds", "mask", "folder", "error"),
 }
 """Left out of a table in which no row has them."""
 

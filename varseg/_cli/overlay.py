@@ -35,6 +35,7 @@ def draw(pixels: Array, outlines: Outlines, spacing: Pair, longest: int) -> Imag
         for polygon in polygons:
             # Pillow truncates coordinates, so pixel centres lie on halves.
             points = (polygon[:, ::-1] + 0.5) * scale
+            pen.line((points + 1).ravel().tolist(), "black")  # A shadow, for bright ground.
             pen.line(points.ravel().tolist(), _COLOURS[index % len(_COLOURS)])
     return image
 

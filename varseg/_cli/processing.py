@@ -3,6 +3,7 @@
 They write nothing to the output folder, so that their death or survival cannot harm it.
 """
 
+import os
 import tempfile
 from collections.abc import Iterable
 from itertools import chain, islice
@@ -79,7 +80,11 @@ def _process(recipe: Recipe, task: Task, shows_frames: bool) -> Outcome:
 
 def _encoded(mask: Array, like: io.Picture) -> tuple[str, bytes]:
     suffix = io.mask_suffix(like, mask)
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, f"mask{suffix}")
+    descriptor, name = tempfile.mkstemp(suffix)
+    os.close(descriptor)
+    file = Path(name)
+    try:
         io.write_mask(file, mask, like)
         return suffix, file.read_bytes()
+    finally:
+        file.unlink()

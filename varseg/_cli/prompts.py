@@ -129,10 +129,12 @@ class _ImageIndex:
             return None
 
         def likeness(image: Path) -> tuple[int, bool]:
-            pairs = zip(folders[::-1], image.absolute().parent.parts[::-1], strict=False)
+            pairs = zip(folders[::-1], image.parent.parts[::-1], strict=False)
             return sum(a == b for a, b in pairs), name in (image.name, io.stem(image))
 
         best = max(map(likeness, found))
+        if folders and not best[0] and len(found) > 1:  # A namesake in some other folder.
+            return None
         if len(found := [image for image in found if likeness(image) == best]) > 1:
             raise ValueError(f"{text!r} could be any of {some(found)}. Give more of its path.")
         return found[0]

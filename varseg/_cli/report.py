@@ -3,6 +3,7 @@
 import base64
 import os
 import statistics
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from importlib import resources
 from itertools import takewhile
@@ -21,19 +22,25 @@ MAX_PICTURE_BYTES = 40 * 2**20  # Browsers labour over more. Later cards link to
 
 def write(out: OutputFolder) -> tuple[str, str]:
     """Save both, and return their names."""
-    folders, filled, num_measured = set(), set(), 0
+    folders_by_name: dict[str, list[Path]] = defaultdict(list)
+    folders: dict[Path, Path] = {}
+    filled, num_measured = set(), 0
     for entry in out.entries():
-        folders.add(entry.source.parent)
+        folder = folders.setdefault(entry.source.parent, entry.source.parent)
+        folders_by_name[entry.source.name].append(folder)
         filled |= {name for row in entry.rows for name, value in row.items() if value is not None}
         filled |= entry.files.keys()
         num_measured += entry.confidence is not None
-    label = _labeller(folders)
+    filled |= {"folder"} if len(folders) > 1 else set()
     columns = [name for name in COLUMNS if name in filled or name not in OPTIONAL_COLUMNS]
 
+    def label(source: Path) -> str:
+        return _label(source, folders_by_name[source.name])
+
     def rows() -> Iterator[Row]:
-        for entry in out.entries():
-            own: Row = {"file": label(entry.source), "mask": entry.files.get("mask")}
-            yield from (row | own for row in entry.rows)
+        for source, _, files, measured in out.entries():
+            own = {"file": label(source), "folder": str(source.parent), "mask": files.get("mask")}
+            yield from (row | own for row in measured)
 
     table = out.place("measurements", ".csv", lambda path: write_csv(path, columns, rows()))
     source = resources.files("varseg._cli").joinpath("report.html").read_text("utf-8")
@@ -48,11 +55,11 @@ def write(out: OutputFolder) -> tuple[str, str]:
     )
 
 
-def _labeller(folders: set[Path]) -> Callable[[Path], str]:
-    """Inputs go by as little of their paths as tells their folders apart."""
+def _label(source: Path, folders: list[Path]) -> str:
+    """Its name, after as much of its path as tells apart the `folders` that have that name."""
     levels = zip(*(folder.parts for folder in folders), strict=False)
     depth = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
-    return lambda source: Path(*source.parts[depth:]).as_posix()
+    return Path(*source.parts[depth:]).as_posix()
 
 
 def _cards(out: OutputFolder, label: Callable[[Path], str]) -> Iterator[dict[str, Any]]:

@@ -106,7 +106,7 @@ def _save(task: Task, outcome: Outcome, out: OutputFolder) -> None:
     out.forget(task.source)  # Were we killed below, the old rows would describe the new mask.
     name, files = out.name_for(task.source), {}
     for kind, (suffix, data) in outcome.files.items():
-        files[kind] = out.place(f"{name}_{kind}", suffix, partial(Path.write_bytes, data=data))
+        files[kind] = out.place(f"{name}_{kind}", suffix, data)
     out.record(Entry(task.source, outcome.confidence, files, outcome.rows), task.stamp)
 
 
