@@ -138,4 +138,6 @@ def test_evaluate_knows_labels_distances_and_bad_files(command, save, table):
     assert float(row["dice"]) == pytest.approx(260 / 330)
     assert (row["instance_f1"], row["hausdorff"], row["unit"]) == ("0.5", "14.0", "µm")
     command("evaluate --predicted found --truth truth --labels 1 --out one.csv")
-    assert float(table("one.csv")[0]["dice"]) == pytest.approx(200 / 230)
+    assert float(table("one.csv")[0]["dice"]) == 1
+    command("evaluate --predicted found --truth truth --labels 1 --predicted-labels 1 2 --out 2")
+    assert float(table("2")[0]["dice"]) == pytest.approx(200 / 230)

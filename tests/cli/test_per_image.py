@@ -44,6 +44,11 @@ def test_boxes_override_the_default_where_they_are_given(header):
     assert (first.box, second.box) == ([1, 2, 30, 40.5], [0, 0, 9, 9])
 
 
+def test_odd_spaces_and_digits():
+    text = "file;r0;c0;r1;c1\nleft\xa0eye;1;\uff12;1\xa0400;1'200,5\n"
+    assert read(text, images=[Path("/left eye.png")])[0].box == [1, 2, 1400, 1200.5]
+
+
 def test_points_and_oblong_pixels():
     first, _ = read("file,spacing_x_µm,spacing_y_µm,point_x,point_y\n005,2,3,40,50\n")
     assert (first.spacing, first.point) == (Spacing(3, 2, "µm"), [50, 40])

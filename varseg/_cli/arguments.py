@@ -149,6 +149,13 @@ def _add_evaluate(command: argparse.ArgumentParser) -> None:
     add("--predicted", required=True, type=Path, metavar="DIR", help="the masks to score")
     add("--truth", required=True, type=Path, metavar="DIR", help="true masks of the same names")
     add("--labels", nargs="+", type=int, metavar="N", help="the true values that form the object")
+    add(
+        "--predicted-labels",
+        nargs="+",
+        type=int,
+        metavar="N",
+        help="the predicted ones (default: --labels, where a prediction holds several values)",
+    )
     add("--out", type=Path, metavar="FILE", help="also save the scores, as a new CSV file")
     _add_spacing(command)
 

@@ -38,7 +38,7 @@ def run(options: Namespace) -> None:
     for (found, truth), own in progress("masks", list(zip(pairs, prompts, strict=True))):
         try:
             with naming(found):
-                row, is_labelled = _scored(found, truth, own, options.labels)
+                row, is_labelled = _scored(found, truth, own, options)
         except (OSError, ValueError) as error:
             say(one_line(error))
         else:
@@ -54,13 +54,15 @@ def run(options: Namespace) -> None:
 
 
 def _scored(
-    found_file: Path, true_file: Path, prompts: Prompts, labels: list[int] | None
+    found_file: Path, true_file: Path, prompts: Prompts, options: Namespace
 ) -> tuple[Row, bool]:
     """The scores, and whether the prediction tells objects apart."""
     like = io.read_image(found_file)
-    found, truth = io.read_mask(found_file), inputs.read_labels(true_file, labels, like)
-    if labels:
-        truth = truth * np.isin(truth, labels)
+    found = inputs.read_labels(found_file, options.predicted_labels)
+    found = _only(
+        found, options.predicted_labels or (None if found.dtype == bool else options.labels)
+    )
+    truth = _only(inputs.read_labels(true_file, options.labels, like), options.labels)
     spacing = prompts.spacing_of(like if like.spacing else io.read_image(true_file))
     # Counts of pixels do not mind a volume's slices being laid end to end.
     flat = [mask.reshape(-1, mask.shape[-1]) for mask in (found, truth)]
@@ -68,6 +70,10 @@ def _scored(
     row |= _distances(found, truth, spacing[:2] if spacing else None)
     row |= {"file": found_file.name, "unit": spacing.unit if spacing else "px"}
     return row, found.dtype != bool
+
+
+def _only(mask: Array, labels: list[int] | None) -> Array:
+    return mask * np.isin(mask, labels) if labels else mask
 
 
 def _distances(found: Array, truth: Array, spacing: Pair | None) -> Row:

@@ -11,7 +11,7 @@ import numpy as np
 import varseg
 from varseg import io
 from varseg._cli import inputs
-from varseg._cli.messages import naming, say, some
+from varseg._cli.messages import COMPILING, naming, say, some
 from varseg._cli.prompts import Prompts, prompts_for
 from varseg._cli.recipe import default_method
 from varseg._cli.units import Spacing
@@ -42,7 +42,7 @@ def run(options: Namespace) -> None:
         for example in _examples(image, mask, own, options)
     ]
     _check_alike(examples)
-    say(f"Learning from {some([image.name for image, _ in pairs], 8)}.")
+    say(f"Learning from {some([image.name for image, _ in pairs], 8)}; {COMPILING}.")
     priors = _learned(examples, options)
     priors.save(options.out)
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from tqdm import tqdm  # type: ignore[import-untyped]
 
+COMPILING = "the first run ever compiles for a while"
 # The library's errors name its keywords; the command's user knows them as options.
 _KEYWORDS = re.compile(r"`(box|point|spacing|polarity|labels|structure|methods)`")
 

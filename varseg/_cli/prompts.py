@@ -73,7 +73,7 @@ def _matched_rows(
             named = {meaning: padded[column.place] for meaning, column in found.items()}
             image = index.find(named["file"])
             if image is None:
-                strays.append(named["file"] or f"line {number}")
+                strays.append(named["file"] or f"(blank, on line {number})")
                 continue
             values = _values(sheet, found, named)
             if rows.setdefault(image, values) != values:
@@ -141,6 +141,6 @@ class _ImageIndex:
 
 
 def _loose(name: str) -> str:
-    """Without what gets lost on the way: case, and the leading zeros that spreadsheets drop."""
-    name = unicodedata.normalize("NFC", name).casefold()
+    """Without what gets lost on the way: case, kinds of space, and a number's leading zeros."""
+    name = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
     return name.lstrip("0") or "0" if name.isdecimal() else name

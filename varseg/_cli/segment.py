@@ -12,7 +12,7 @@ import varseg
 from varseg._cli import folder, inputs, report
 from varseg._cli.cluster import on_cluster
 from varseg._cli.folder import Entry, OutputFolder
-from varseg._cli.messages import about, progress, say, some
+from varseg._cli.messages import COMPILING, about, progress, say, some
 from varseg._cli.processing import Outcome, Task, process
 from varseg._cli.prompts import Prompts, prompts_for
 from varseg._cli.recipe import Recipe
@@ -34,7 +34,7 @@ def run(options: Namespace) -> None:
         num_kept, num_failed = len(tasks) - len(due), 0
         with (
             closing(_answers(recipe, due, options)) as answers,
-            progress("files", total=len(tasks), initial=num_kept) as bar,
+            progress("files", total=len(tasks), initial=num_kept, postfix=COMPILING) as bar,
         ):
             for task, answer in answers:
                 if isinstance(answer, Outcome):
@@ -42,6 +42,7 @@ def run(options: Namespace) -> None:
                 else:
                     _note_failure(task, str(answer), out)
                     num_failed += 1
+                bar.postfix = None
                 bar.update()
         table, page = report.write(out)
     print(

@@ -5,6 +5,7 @@ import io
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -12,6 +13,7 @@ Row = dict[str, str | float | None]
 Line = tuple[int, list[str]]
 
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 may be a thousand, or about one.
+_GROUPING_SPACE = re.compile(r"(?<=\d)[ '](?=\d{3}\b)")
 _DECIMAL = re.compile(r"[-+]?\d*([.,])\d+(?:[eE][-+]?\d+)?")
 
 
@@ -39,10 +41,11 @@ class Sheet:
     def number(self, cell: str) -> float:
         if _GROUPED.fullmatch(cell) and self._decimal_marks != {cell[-4]}:
             raise ValueError(
-                f"{cell} could be thousands or a fraction. Write {cell[:-4]}{cell[-3:]} or {cell}0."
+                f"{cell} could be thousands or a fraction. Write {cell[:-4]}{cell[-3:]} for the "
+                f"one, or {cell}0 for the other."
             )
         try:
-            return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+            return float(_GROUPING_SPACE.sub("", cell).replace(",", "."))
         except ValueError:
             raise ValueError(f"{cell!r} is not a number.") from None
 
@@ -50,10 +53,15 @@ class Sheet:
 def _lines(text: str, delimiter: str) -> list[Line]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     try:
-        lines = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+        lines = [(reader.line_num, [_plain(cell) for cell in cells]) for cells in reader]
     except csv.Error:  # With the wrong delimiter, one quote can swallow the file.
         return []
     return [line for line in lines if any(line[1])]
+
+
+def _plain(cell: str) -> str:
+    """Without full-width digits, no-break spaces and the like."""
+    return unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-").strip()
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:

@@ -49,7 +49,7 @@ def named_unit(text: str) -> str:
 
 def checked_spacing(sizes: list[float], unit: str | None) -> Spacing:
     if not (1 <= len(sizes) <= 2 and all(0 < size < math.inf for size in sizes)):
-        raise ValueError("A pixel size must be positive, such as 0.2 mm.")
+        raise ValueError("A pixel size must be positive and finite.")
     return Spacing(sizes[0], sizes[-1], unit)
 
 

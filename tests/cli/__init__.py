@@ -1,0 +1,1 @@
+"""A package, so that its conftest.py and the one above differ in name."""
