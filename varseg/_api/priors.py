@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from varseg._api import archive
 from varseg._core.examples import Structure
-from varseg._core.model import Model
+from varseg._core.model import MAX_WEIGHT, Model
 from varseg._core.scene import Scene
 from varseg._core.types import Pair
 from varseg._field.instances.model import InstanceModel
@@ -41,16 +41,27 @@ class Priors(Model):
     levelset: LevelSetModel | None = field(default=None, repr=False)
 
     def check(self) -> None:
-        self.require(self.spacing is None or min(self.spacing) > 0, "spacing")
+        finest, coarsest = sorted(self.spacing or (1, 1))
+        self.require(finest > 1e-40 and coarsest < min(101 * finest, 1e40), "spacing")
+        self.require(self.num_examples > 0, "number of examples")
+        self.require(all(0 <= index < self.num_examples for index in self.outliers), "outlier")
+        self.require(all(inner.nesting for inner in self.ellipses[1:]), "nesting")
+        lengths = [model.detector.frame_size for model in self.ellipses]
+        lengths += [math.exp(model.expectation.log_radius) for model in self.ellipses]
+        if model := self.instances:
+            lengths += [model.radius] if model.radius else []
+            weights = *model.channel_weights, model.edge_level, model.min_contrast
+            self.require(max(map(abs, weights)) < MAX_WEIGHT, "weight")
+        self.require(all(1e-6 < length / finest < 1e9 for length in lengths), "size")
         parts = (*self.ellipses, self.instances, self.levelset)
         counts = {part.num_channels for part in parts if part is not None}
         self.require(counts == {self.num_channels}, "number of channels")
 
     @property
     def scores(self) -> dict[str, float]:
-        """By method, the mean Dice on each example when learning from the others.
+        """By method, the mean Dice on each example, unprompted, when learning from the others.
 
-        It is a guide to new images, optimistic for the level sets, and empty for one example.
+        It is a guide to new images, as far as the examples are typical, and empty for one example.
         """
         scores = {} if self.levelset is None else self.levelset.scores
         if self.ellipses and self.ellipses[0].score is not None:

@@ -6,6 +6,9 @@ import numpy as np
 
 from varseg._core.types import Array
 
+MAX_WEIGHT = 1e9
+"""Learned weights have no unit and stay far below this, so their products fit in float32."""
+
 
 @dataclass(frozen=True, eq=False)
 class Model:
@@ -19,10 +22,11 @@ class Model:
         for field in fields(self):
             value = getattr(self, field.name)
             for item in value if isinstance(value, tuple) else (value,):
-                if isinstance(item, np.ndarray):
-                    item.flags.writeable = False
                 if isinstance(item, np.ndarray | float) and not np.isfinite(item).all():
                     raise ValueError(f"{type(self).__name__}.{field.name} is not finite")
+                if isinstance(item, np.ndarray):
+                    item.flags.writeable = False
+                    self.require(np.abs(item).max(initial=0).item() < MAX_WEIGHT, field.name)
         self.check()
 
     def check(self) -> None:

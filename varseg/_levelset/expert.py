@@ -9,6 +9,7 @@ from varseg._core import filters
 from varseg._core.model import Model
 from varseg._core.types import Floats
 from varseg._levelset.appearance.cascade import Cascade, Trial, add_stage, learn_cascade
+from varseg._levelset.appearance.description import num_planes
 from varseg._levelset.appearance.forest import Forest
 from varseg._levelset.appearance.photometry import Photometry
 from varseg._levelset.belief import belief_from, surroundings
@@ -39,7 +40,7 @@ class Shapes(Model):
     eigenshapes: Eigenshapes
 
     def check(self) -> None:
-        self.require(len(self.exemplars) > 0, "number of exemplars")
+        self.require(0 < len(self.exemplars) <= _MAX_EXEMPLARS, "number of exemplars")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,11 @@ class Expert(Model):
     topology: Topology
     tuning: Tuning
     shapes: Shapes | None = None
+
+    def check(self) -> None:
+        room = num_planes(len(self.photometry.inside) // 2, self.setting == "in_box")
+        forests = self.cascade.forests + ((self.shapes.fusion,) if self.shapes else ())
+        self.require(all((each.questions[..., 0] < room).all() for each in forests), "question")
 
     def target(self, log_odds: Floats, canvas: Canvas) -> Target:
         """What shapes are fitted to: the belief, without the parts that the object cannot have."""

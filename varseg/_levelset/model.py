@@ -1,6 +1,7 @@
 """What the level-set solvers learn from examples."""
 
 from dataclasses import dataclass
+from typing import get_args
 
 from varseg._core.model import Model
 from varseg._core.types import Doubles, Floats
@@ -8,6 +9,7 @@ from varseg._levelset.appearance import photometry
 from varseg._levelset.canvas import Framing
 from varseg._levelset.expert import Expert
 from varseg._levelset.flow import curvature
+from varseg._levelset.views import Setting
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +29,12 @@ class LevelSetModel(Model):
     outliers: tuple[int, ...]
 
     def check(self) -> None:
-        for expert in (self.anywhere, self.in_place, self.in_box):
+        experts = self.anywhere, self.in_place, self.in_box
+        self.require(tuple(each.setting for each in experts) == get_args(Setting), "setting")
+        self.require(
+            all(0 <= each <= 1 for each in (self.min_share, *self.scores.values())), "share"
+        )
+        for expert in experts:
             self.require(len(expert.photometry.inside) == 2 * self.num_channels, "channel count")
             self.require((expert.shapes is None) == (self.anywhere.shapes is None), "shape prior")
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from varseg._core.model import Model
+from varseg._core.model import MAX_WEIGHT, Model
 from varseg._core.types import Floats
 from varseg._field.direct.expectation import Expectation
 from varseg._field.direct.profile import Profile
@@ -37,7 +37,9 @@ class Nesting(Model):
 
     def check(self) -> None:
         self.require(-10 < self.log_ratio < 1, "log_ratio")
-        self.require(min(self.log_ratio_spread, self.offset_spread) > 1e-3, "spread")
+        self.require(
+            1e-3 < self.log_ratio_spread < 10 and 1e-3 < self.offset_spread < 1e3, "spread"
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +59,9 @@ class EllipseModel(Model):
 
     def check(self) -> None:
         self.require(self.profile.num_kinds == 1, "profile")
+        biases = self.profile.coarse.bias, self.profile.fine.bias
+        self.require(max(map(abs, biases)) < MAX_WEIGHT, "bias")
+        self.require(self.score is None or 0 <= self.score <= 1, "score")
         self.require(self.sharp_kind in (None, 0, 1, 2, 3), "sharp_kind")
         if self.projection is None:
             self.require(self.num_channels == self.profile.num_planes == 1, "projection")

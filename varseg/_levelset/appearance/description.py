@@ -20,6 +20,11 @@ _EDGE_COSTS = 0.15, 0.6
 _PROFILE = (1, 2), (1, 5), (2, 10)  # The octave that is read, and how far to either side.
 
 
+def num_planes(num_channels: int, boxed: bool) -> int:
+    """How many planes a `Description` has room for, and so a forest may ask about."""
+    return image_features.count(num_channels) + boxed + _MAX_BELIEF_PLANES
+
+
 class Description:
     """The image's features, made once, and those relative to a belief, made anew at each stage."""
 

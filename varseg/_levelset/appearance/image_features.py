@@ -13,6 +13,11 @@ NUM_COLOURS = 3
 """Edges and colour models use this many of the whitened channels."""
 
 
+def count(num_channels: int) -> int:
+    """How many planes `image_features` gives."""
+    return 35 + 3 * num_channels
+
+
 def image_features(octaves: list[list[Floats]]) -> list[Floats]:
     """From five `filters.octaves` of each channel, of which the first is the brightness."""
     b = octaves[0]

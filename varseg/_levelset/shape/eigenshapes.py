@@ -27,7 +27,8 @@ class Eigenshapes(Model):
 
     def check(self) -> None:
         self.require_array("planes", np.float32, None, None, None)
-        self.require(len(self.planes) >= 1 and min(self.planes.shape[1:]) >= 2, "planes")
+        self.require(1 <= len(self.planes) <= 1 + _MAX_MODES, "number of modes")
+        self.require(min(self.planes.shape[1:]) >= 2, "planes")
 
     @classmethod
     def learn(cls, masks: list[Floats], upright_bonus: float) -> "Eigenshapes":
