@@ -14,10 +14,11 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from varseg._backend.threads import interruptible
 from varseg._core import checks
 from varseg._core.contours import find_outlines
 from varseg._core.ellipse import Ellipse
-from varseg._core.matching import instance_f1, panoptic_quality
+from varseg._core.matching import checked_mask, instance_f1, panoptic_quality
 from varseg._core.types import Doubles, Mask, Pair
 
 __all__ = [
@@ -136,15 +137,10 @@ def summary(
 
 
 def _masks(found: ArrayLike, truth: ArrayLike) -> tuple[Mask, Mask]:
-    masks = []
-    for name, value in ("found", found), ("truth", truth):
-        array = checks.image(value, None, name)[..., 0]
-        if array.dtype.kind == "f" and (array != np.rint(array)).any():
-            raise ValueError(f"`{name}` holds fractions or NaN. Threshold it to a mask first.")
-        masks.append(array.astype(bool, copy=False))
+    masks = checked_mask(found, "found"), checked_mask(truth, "truth")
     if masks[0].shape != masks[1].shape:
         raise ValueError(f"`found` has shape {masks[0].shape}, but `truth` has {masks[1].shape}.")
-    return masks[0], masks[1]
+    return masks
 
 
 def _counts(found: ArrayLike, truth: ArrayLike) -> tuple[int, int, int]:
@@ -179,6 +175,7 @@ def _radial_gaps(found: ArrayLike, truth: ArrayLike, spacing: ArrayLike | None) 
     return _ray_lengths(truth, center, scale) - _ray_lengths(found, center, scale)
 
 
+@interruptible()
 def _ray_lengths(mask: Mask, center: Pair, spacing: Pair) -> Doubles:
     lengths, per_radian = np.zeros(_NUM_RAYS), _NUM_RAYS / (2 * np.pi)
     outlines = find_outlines(mask - np.float32(0.5))

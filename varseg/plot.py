@@ -10,8 +10,10 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from varseg._api.priors import Priors, required
+from varseg._backend.threads import interruptible
 from varseg._core import checks
 from varseg._core.contours import find_outlines
+from varseg._core.matching import checked_mask
 from varseg._core.results import EllipseResult, LevelSetResult, Result
 from varseg._core.types import Array, Doubles
 from varseg._field.instances.result import InstancesResult
@@ -91,6 +93,10 @@ def evolution(
 
 def densities(priors: Priors) -> Figure:
     """Show the photometric and curvature densities that the level sets match."""
+    if not isinstance(priors, Priors):
+        raise TypeError(
+            f"`priors` must come from `learn_priors`, not be a {type(priors).__name__}."
+        )
     panels = required(priors.levelset, 'methods=("weak",)').densities()
     figure, axes = _row(len(panels))
     for ax, (quantity, (values, curves)) in zip(axes, panels.items(), strict=True):
@@ -109,16 +115,20 @@ def _row(count: int) -> tuple[Figure, Sequence[Axes]]:
 
 def _displayed(pixels: Array) -> Array:
     """In [0, 1], stretched so that a few hot pixels do not darken the rest."""
-    shown = (pixels[..., :3] if pixels.shape[2] >= 3 else pixels.mean(axis=2)).astype(np.float32)
-    sample = shown[:: 1 + len(shown) // 512]
-    sample = sample[np.isfinite(sample)]
-    low, high = np.percentile(sample, [0.1, 99.9]) if sample.size else (0, 1)
-    stretched: Array = np.nan_to_num((shown - low) / (high - low or 1)).clip(0, 1)
-    return stretched
+    with np.errstate(over="ignore", invalid="ignore"):
+        shown = pixels[..., :3] if pixels.shape[2] >= 3 else pixels.mean(axis=2, dtype=float)
+        sample = shown[:: 1 + len(shown) // 512].astype(float)
+        sample = sample[np.isfinite(sample)] if np.isfinite(sample).any() else np.zeros(1)
+        low, high = np.percentile(sample, [0.1, 99.9], method="nearest")
+        if low == high:  # The object is as rare as a hot pixel.
+            low, high = sample.min(), sample.max()
+        stretched: Array = ((shown - low) / (high - low or 1)).astype(np.float32)
+    return np.nan_to_num(stretched, copy=False).clip(0, 1)
 
 
+@interruptible()
 def _outlines(shown: Result | ArrayLike, shape: tuple[int, ...], name: str) -> list[Doubles]:
-    mask = checks.mask(shown, shape, name)
+    mask = checks.mask(checked_mask(shown, name), shape, name)
     match shown:
         case LevelSetResult():
             return shown.contours

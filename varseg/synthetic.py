@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage as ndi
 
 from varseg._core import checks
-from varseg._core.ellipse import Ellipse
+from varseg._core.ellipse import Ellipse, checked_shape
 from varseg._core.scene import clipped, slices
 from varseg._core.types import Array, Floats, Mask
 
@@ -29,7 +29,7 @@ Damage = Literal["bars", "lid", "bite", "neighbour"]
 
 def render(ellipse: Ellipse, shape: Shape) -> Floats:
     """The share of each pixel that the ellipse covers, taking its outline as locally straight."""
-    cover = np.zeros(shape, np.float32)
+    cover = np.zeros(checked_shape(shape), np.float32)
     top, left, bottom, right = clipped(ellipse.bbox(1 + 2 / ellipse.semi_axes[1]), shape)
     squared = ellipse.squared_radius((top - 1, left - 1, bottom + 1, right + 1))
     slope = np.hypot(*np.gradient(squared)) + 1e-9
@@ -40,7 +40,7 @@ def render(ellipse: Ellipse, shape: Shape) -> Floats:
 
 def cross(size: int = 128) -> Mask:
     """A centred cross, wider than it is high."""
-    rows, cols = np.abs(np.indices((size, size)) - (size - 1) / 2) / size
+    rows, cols = np.abs(np.indices(checked_shape((size, size), "size")) - (size - 1) / 2) / size
     arms: Mask = ((rows < 0.1) & (cols < 0.35)) | ((rows < 0.26) & (cols < 0.12))
     return arms
 
@@ -54,7 +54,7 @@ def ellipse_image(
     a touching "neighbour". `noise` is the standard deviation of white noise.
     """
     checks.choice(damage, "damage", (None, "bars", "lid", "bite", "neighbour"))
-    rng = np.random.default_rng(rng)
+    rng, shape = np.random.default_rng(rng), checked_shape(shape)
     major = min(shape) * rng.uniform(0.16, 0.27)
     row, col = shape * rng.uniform(0.4, 0.6, 2)
     ellipse = Ellipse((row, col), (major, major * rng.uniform(0.6, 0.95)), rng.uniform(0, np.pi))
@@ -78,7 +78,7 @@ def ellipse_image(
 
 def occluded_fruit(size: int = 160, *, rng: Seed = 0) -> tuple[Floats, Mask]:
     """An RGB image of a red fruit behind green stems and a leaf, and the whole fruit's mask."""
-    rng, shape = np.random.default_rng(rng), (size, size)
+    rng, shape = np.random.default_rng(rng), checked_shape((size, size), "size")
     fruit = Ellipse((0.53 * size, 0.5 * size), (0.34 * size, 0.28 * size), 1.3)
     stalk = np.array([0.36, 0.48]) * size
     image = np.array([0.2, 0.35, 0.15]) + 0.6 * ndi.gaussian_filter(
@@ -108,7 +108,7 @@ def silhouette(shape: Shape = (128, 128), rng: Seed = 0) -> Mask:
             (-0.02, 0.21 * side, 0.14, 0.055, 1.2 * side),
             (0.27, 0.13 * side, 0.13, 0.065, 0.45 * side),
         ]
-    mask = np.zeros(shape, bool)
+    mask = np.zeros(checked_shape(shape), bool)
     for row, col, major, minor, angle in parts:
         row, col = np.array(shape) / 2 + size * (rng.normal((row, col), 0.005))
         major, minor = size * rng.uniform(0.93, 1.07, 2) * (major, minor)
@@ -125,10 +125,10 @@ def cluttered(
     `bar_width` is the mean width of a bar as a share of the image's side.
     """
     rng = np.random.default_rng(rng)
-    image = np.array(mask, np.float32)
+    image = checks.image(mask, None, "mask")[..., 0].astype(np.float32)
     inside = np.argwhere(image)
-    if image.ndim != 2 or not len(inside):
-        raise ValueError("`mask` must be 2-D and hold an object.")
+    if not len(inside):
+        raise ValueError("`mask` must hold an object.")
     for index, value in enumerate([1] * num_bars + [0] * num_bars):
         width = max(1, round(bar_width * np.sqrt(image.size) * rng.uniform(0.6, 1.4)))
         first = max(0, rng.choice(inside)[index % 2] - width // 2)
@@ -145,7 +145,7 @@ def ellipse_field(
     rng: Seed = 0,
 ) -> tuple[Floats, Array]:
     """Up to `count` bright ellipses under uneven light, some touching or cut, and their labels."""
-    rng = np.random.default_rng(rng)
+    rng, shape = np.random.default_rng(rng), checked_shape(shape)
     image, labels = np.zeros(shape, np.float32), np.zeros(shape, np.int32)
     placed = 0
     for _ in range(20 * count):
@@ -179,7 +179,7 @@ def eye_film(
         The share of the pupil that the eyelid covers.
     """
     rng, size = np.random.default_rng(rng), min(shape)
-    rows, cols = np.indices(shape, np.float32)
+    rows, cols = np.indices(checked_shape(shape), np.float32)
     middle, gaze, target = np.array(shape) / 2, np.zeros(2), np.zeros(2)
     bend = (cols - middle[1]) ** 2 / (1.6 * size)
     for index in range(num_frames):

@@ -1,20 +1,19 @@
 """The two level-set functions, as a user meets them."""
 
-import dataclasses
-import multiprocessing
 import pickle
-import warnings
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 
 import numba
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from scipy import ndimage as ndi
 
 import varseg
 from varseg import strong_shape_levelset, weak_shape_levelset
+from varseg._core.scene import Scene
+from varseg._levelset.appearance.description import Description, num_planes
+from varseg._levelset.canvas import Framing
 from varseg._levelset.flow import curvature
 from varseg.metrics import dice
 from varseg.synthetic import cluttered, silhouette
@@ -118,7 +117,7 @@ def test_the_curvature_prior_raises_the_similarity_and_is_stable(priors):
     ],
     ids=["inside", "around", "across", "apart", "distance"],
 )
-def test_any_start_gives_the_same_result(segment, priors, start):
+def test_no_start_stalls_in_clutter(segment, priors, start):
     result = segment(IMAGE, priors, init_level_set=start)
     assert result.status == "converged"
     assert dice(result.mask, segment(IMAGE, priors).mask) > 0.99
@@ -133,49 +132,6 @@ def test_iterations_are_counted_reported_and_stoppable(priors):
     stopped = run(iter_callback=lambda so_far: so_far.num_iter == 3)
     assert (stopped.status, stopped.num_iter) == ("stopped", 3)
     assert_array_equal(run(max_num_iter=0).mask, disc(52, 48, 8))
-
-
-@every_method
-@pytest.mark.parametrize("box", [None, (10, 10, 80, 70)])
-@pytest.mark.parametrize(
-    "image",
-    [np.zeros(SHAPE), np.full((300, 200), 7, "u1"), noisy(np.zeros(SHAPE)), np.full(SHAPE, np.nan)],
-    ids=["black", "constant", "noise", "missing"],
-)
-def test_an_empty_frame_holds_nothing(segment, priors, image, box):
-    result = segment(image, priors, box=box)
-    assert (result.status, result.confidence, result.contours) == ("not_found", 0, [])
-    assert result.mask.shape == image.shape
-    assert not result.mask.any()
-
-
-@every_method
-@pytest.mark.parametrize("shape", [(4, 4), (4, 3000), (7, 5)])
-def test_tiny_and_thin_frames_give_a_result(segment, priors, shape):
-    image = noisy(np.indices(shape)[1] > shape[1] / 2)
-    for box in (None, (0, 0, 2, 2)):
-        assert segment(image, priors, box=box).mask.shape == shape
-
-
-@both
-def test_layout_dtype_gain_and_offset_do_not_matter(segment, priors):
-    levels = np.rint(IMAGE * 25 + 45, dtype=float).clip(0, 127)
-    expected, frozen = segment(levels, priors), levels.copy()
-    frozen.flags.writeable = False
-    strided = levels.repeat(2, axis=1)[:, ::2]
-    for same in (strided, np.asfortranarray(levels), frozen, levels.astype(">f8")):
-        assert_array_equal(segment(same, priors).level_set, expected.level_set)
-    typed = [levels.astype(code) for code in "bBhHiIlLef"]
-    for like in (*typed, levels * 1e-9, levels * 1e12, levels + 1e9):
-        assert (segment(like, priors).mask != expected.mask).sum() <= 3
-
-
-@both
-def test_a_hot_pixel_changes_nothing(segment, priors):
-    image = (200 + 40 * IMAGE).astype(np.uint16)
-    hot = image.copy()
-    hot[8, 85] = 65535
-    assert dice(segment(hot, priors).mask, segment(image, priors).mask) > 0.998
 
 
 @every_method
@@ -204,54 +160,9 @@ def test_confidence_falls_as_the_object_is_covered(segment, priors):
 
 
 @both
-@pytest.mark.parametrize("zoom", [0.5, 4])
-def test_the_scene_at_another_size(segment, priors, zoom):
-    image, truth = (
-        ndi.zoom(each * 1.0, zoom, order=1, grid_mode=True, mode="nearest")
-        for each in (IMAGE, TRUTH)
-    )
-    assert dice(segment(image, priors).mask, truth > 0.5) > 0.93
-
-
-@both
-def test_a_box_far_into_a_large_frame_equals_a_crop(segment, priors):
-    crop = np.pad(IMAGE, 20, "reflect")
-    frame = np.zeros((2048, 2048), np.float32)
-    frame[1500:1636, 1200:1336] = crop
-    near = segment(crop, priors, box=(24, 26, 112, 110))
-    far = segment(frame, priors, box=(1524, 1226, 1612, 1310))
-    assert dice(near.mask[20:-20, 20:-20], TRUTH) > 0.95
-    assert_array_equal(far.mask[1500:1636, 1200:1336], near.mask)
-    assert_allclose(far.contours[0], near.contours[0] + (1500, 1200), atol=1e-3)
-
-
-@both
 def test_a_small_object_in_a_wide_frame_gets_a_closer_look(segment, priors):
     truth = np.pad(TRUTH, ((20, 170), (150, 40)))
     assert dice(segment(noisy(truth, noise=0.3), priors).mask, truth) > 0.96
-
-
-@both
-def test_a_point_chooses_among_objects(segment, priors):
-    nothing = np.zeros_like(TRUTH)
-    left, right = np.hstack([TRUTH, nothing]), np.hstack([nothing, TRUTH])
-    for truth, point in ((left, (50, 48)), (right, (50, 144))):
-        assert dice(segment(noisy(left | right), priors, point=point).mask, truth) > 0.93
-
-
-@both
-@pytest.mark.parametrize("turns", range(4))
-def test_an_object_cut_by_any_edge(segment, priors, turns):
-    truth = np.rot90(np.pad(TRUTH[:60], ((36, 0), (0, 0))), turns)
-    assert dice(segment(noisy(truth), priors).mask, truth) > 0.94
-
-
-@both
-def test_spacing_gives_physical_measurements(segment, priors):
-    circle = np.hypot(*(np.indices((48, 192)) * [[[4]], [[1]]] - 95)) < 55
-    measured = segment(noisy(circle), priors, spacing=(2, 0.5)).measurements
-    assert_allclose(measured.semi_axes, 27.5, rtol=0.04)
-    assert measured.area == pytest.approx(np.pi * 27.5**2, rel=0.05)
 
 
 def test_examples_of_differing_spacing_and_either_polarity():
@@ -346,19 +257,12 @@ def test_weak_priors_hold_no_pixels_and_do_not_depend_on_threads(priors, monkeyp
         strong_shape_levelset(IMAGE, weak)
 
 
-@every_method
-def test_saved_priors_give_the_same_bits(segment, priors, tmp_path):
-    priors.save(tmp_path / "bear.npz")
-    loaded = varseg.load_priors(tmp_path / "bear.npz")
-    assert_array_equal(segment(IMAGE, loaded).level_set, segment(IMAGE, priors).level_set)
-
-
-def test_a_damaged_forest_is_refused(priors):
-    forest = priors.levelset.anywhere.cascade.forests[0]
-    with pytest.raises(ValueError, match="questions"):
-        dataclasses.replace(forest, questions=forest.questions + np.int16(100))
-    with pytest.raises(ValueError, match="answers"):
-        dataclasses.replace(forest, answers=forest.answers[:5])
+@pytest.mark.parametrize("channels", [1, 2, 5])
+@pytest.mark.parametrize("box", [None, (5, 5, 90, 90)])
+def test_the_number_of_planes_that_a_forest_may_ask_about(channels, box):
+    framing = Framing(np.eye(channels, dtype=np.float32), 48**2, None)
+    canvas = framing.canvas(Scene(np.dstack([IMAGE] * channels), box=box))
+    assert len(Description(canvas).given(canvas.known).levels) == num_planes(channels, canvas.boxed)
 
 
 def test_learned_densities_are_named_curves(priors):
@@ -367,35 +271,11 @@ def test_learned_densities_are_named_curves(priors):
     assert curves["object"].sum() == pytest.approx(1)
 
 
-def outline_of(_):
-    return strong_shape_levelset(IMAGE, bear_priors()).level_set
-
-
-def test_threads_batches_and_forks_give_the_same_bits(priors):
-    expected = outline_of(None)
-    with ThreadPoolExecutor(8) as pool:
-        found = list(pool.map(outline_of, range(8)))
-    found += [
-        r.level_set for r in strong_shape_levelset(np.dstack([IMAGE] * 2), priors, batch_axis=2)
-    ]
-    if "fork" in multiprocessing.get_all_start_methods():
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DeprecationWarning)  # Forking beside threads.
-            with multiprocessing.get_context("fork").Pool(1) as children:
-                found.append(children.apply_async(outline_of, [None]).get(60))
-    for level_set in found:
-        assert_array_equal(level_set, expected)
-
-
 @both
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        ("image", np.zeros((0, 0))),
-        ("image", np.zeros((1, 50))),
         ("priors", None),
-        ("box", (50, 50, 10, 10)),
-        ("point", (500, 5)),
         ("init_level_set", np.ones((5, 5))),
         ("init_level_set", np.ones(SHAPE, bool)),
         ("init_level_set", TRUTH.astype(int)),

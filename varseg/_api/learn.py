@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from varseg._api.priors import Priors
+from varseg._backend.threads import interruptible
 from varseg._core import checks
 from varseg._core.examples import Structure, checked_examples
 from varseg._field.instances.learning import learn_instances
@@ -18,6 +19,7 @@ Method = Literal["ellipse", "weak", "strong"]
 _METHODS = ("ellipse", "weak", "strong")
 
 
+@interruptible()
 def learn_priors(
     images: Iterable[ArrayLike],
     masks: Iterable[ArrayLike],
@@ -95,5 +97,5 @@ def learn_priors(
     )
     if priors.outliers:
         listed = ", ".join(map(str, priors.outliers))
-        warnings.warn(f"Check the mask of example {listed}: it is unlike the others.", stacklevel=2)
+        warnings.warn(f"Check the mask of example {listed}: it is unlike the others.", stacklevel=3)
     return priors

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from varseg._api.iteration import Iteration
 from varseg._api.priors import Priors, in_units_of, required
 from varseg._api.subject import MapSubject
+from varseg._api.unread import warn_of_unread
 from varseg._core import checks
 from varseg._core.batch import batched
 from varseg._core.feature_maps import Kind, checked_maps, read_logits
@@ -44,8 +45,8 @@ def nested_ellipses(
         Priors learned with ``structure="nested"``, or the scores of the background and of each
         layer: for instance background, rim and cup.
     method : {"direct", "dual"}
-        "dual" takes class scores, and
-        starts dual ascent from each direct ellipse, with its own field.
+        "dual" takes class scores, and starts dual ascent from each direct ellipse, with its own
+        field. It alone reads `max_num_iter` and `tol`.
     classes : sequence of int, optional
         The planes of `features` in the order background, outermost layer, ..., innermost, if that
         is not their own order.
@@ -70,7 +71,12 @@ def nested_ellipses(
     prompts: dict[str, Any] = {"box": box, "point": point, "mask": mask, "spacing": spacing}
     if features is None:
         raise TypeError("`features` is needed: class scores, or priors learned from nested masks.")
+    if method == "direct":
+        warn_of_unread(
+            nested_ellipses, 'unless `method` is "dual"', max_num_iter=max_num_iter, tol=tol
+        )
     if isinstance(features, Priors):
+        warn_of_unread(nested_ellipses, "with priors", kind=kind, classes=classes)
         if method == "dual":
             raise ValueError('With priors, `method` must be "direct"; "dual" takes class scores.')
         models = required(features.ellipses[1:] and features.ellipses, 'structure="nested"')

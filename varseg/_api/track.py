@@ -7,8 +7,11 @@ from numpy.typing import ArrayLike
 
 from varseg._api.priors import Priors, required
 from varseg._api.subject import LearnedSubject, checked_subject
+from varseg._api.unread import warn_of_unread
+from varseg._backend.threads import interruptible
 from varseg._core import checks
 from varseg._core.results import EllipseResult
+from varseg._core.scene import Scene
 from varseg._core.similarity import POLARITIES, Polarity
 from varseg._field.direct.bounds import Limits
 from varseg._field.tracking import Tracker
@@ -66,6 +69,7 @@ def track_ellipse(
     checks.choice(polarity, "polarity", POLARITIES)
     if features is not None:
         required(features.ellipses, 'methods=("ellipse",)')
+        warn_of_unread(track_ellipse, "with priors", polarity=polarity)
     if channel_axis == 3 and getattr(frames, "ndim", 0) == 4:  # Counted in the whole stack.
         channel_axis = -1
     limits = Limits(min_radius, max_radius, max_elongation)
@@ -99,5 +103,10 @@ def _follow(
             raise ValueError(
                 f"Frame {index}: Its size or its channels differ from those of frame 0."
             )
-        finding = tracker.update(scene)
-        yield finding.result(subject.scene) if finding else EllipseResult.not_found(scene.shape)
+        yield _result(tracker, scene, subject.scene)
+
+
+@interruptible()
+def _result(tracker: Tracker, scene: Scene, in_callers_units: Scene) -> EllipseResult:
+    finding = tracker.update(scene)
+    return finding.result(in_callers_units) if finding else EllipseResult.not_found(scene.shape)

@@ -1,11 +1,12 @@
 """One pool of threads, on which serial kernels run side by side."""
 
+import contextlib
 import functools
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from itertools import pairwise
 from typing import TypeVar
 
@@ -14,20 +15,65 @@ import numba
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
-_thread = threading.local()
+
+class _Thread(threading.local):
+    in_pool = False
+    abandoned = threading.Event()
+    """Set when nobody waits any longer for what this thread is working on."""
+
+
+_thread = _Thread()
 
 
 def num_threads() -> int:
     """How many threads this caller may use: `NUMBA_NUM_THREADS`, or one inside the pool."""
-    return 1 if getattr(_thread, "in_pool", False) else int(vars(numba.config)["NUMBA_NUM_THREADS"])
+    return 1 if _thread.in_pool else int(vars(numba.config)["NUMBA_NUM_THREADS"])
+
+
+def checkpoint() -> None:
+    """End work whose caller has left. Long loops call this, as only the main thread gets Ctrl-C."""
+    if _thread.abandoned.is_set():
+        raise CancelledError
+
+
+@contextlib.contextmanager
+def interruptible() -> Iterator[None]:
+    """Let Ctrl-C out as itself: Numba wraps it in `SystemError` if a kernel returns an array."""
+    try:
+        yield
+    except SystemError as error:
+        cause: BaseException | None = error
+        while isinstance(cause, SystemError):
+            cause = cause.__cause__
+        if isinstance(cause, KeyboardInterrupt):
+            raise cause from None
+        raise
 
 
 def thread_map(function: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
-    """Apply `function` to independent items, in order, on the pool."""
-    items = list(items)
+    """Apply `function` to independent items, in order, on the pool.
+
+    After an error or Ctrl-C, no more items start, and those under way end at a `checkpoint`.
+    """
+    items, abandoned = list(items), threading.Event()
+
+    def apply(item: Item) -> Answer:
+        checkpoint()
+        return function(item)
+
+    def apply_in_pool(item: Item) -> Answer:
+        outer, _thread.abandoned = _thread.abandoned, abandoned
+        try:
+            return apply(item)
+        finally:
+            _thread.abandoned = outer
+
     if len(items) < 2 or num_threads() < 2:
-        return [function(item) for item in items]
-    return list(_pool(os.getpid()).map(function, items))
+        return [apply(item) for item in items]
+    try:
+        return list(_pool(os.getpid()).map(apply_in_pool, items))
+    finally:
+        abandoned.set()
 
 
 @functools.cache
@@ -38,6 +84,7 @@ def _pool(process_id: int) -> ThreadPoolExecutor:
 
 def in_bands(function: Callable[[int, int], None], rows: int, count: int) -> None:
     """Call `function(first, stop)` on `count` bands of rows; this thread takes the last."""
+    checkpoint()
     edges = [rows * band // count for band in range(count + 1)]
     others = [_pool(os.getpid()).submit(function, *band) for band in pairwise(edges[:-1])]
     function(edges[-2], rows)
@@ -52,6 +99,7 @@ def together(work: Callable[[int], bool], count: int) -> None:
         while not work(number):
             time.sleep(1e-4)
 
+    checkpoint()
     others = [_pool(os.getpid()).submit(persist, number) for number in range(1, count)]
     persist(0)
     for other in others:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from varseg._core import checks
 from varseg._core.scene import clipped, pasted
@@ -13,6 +14,17 @@ from varseg._core.types import Box, Doubles, Floats, Mask, Pair
 if TYPE_CHECKING:
     from matplotlib import patches
     from skimage.measure import EllipseModel
+
+
+def checked_shape(shape: ArrayLike, name: str = "shape") -> tuple[int, int]:
+    """The shape of a frame to draw in."""
+    rows, cols = map(int, checks.numbers(shape, name, "(rows, cols)", 2))
+    if min(rows, cols) < 0 or max(rows * cols, rows, cols) > checks.MAX_PIXELS:
+        raise ValueError(
+            f"`{name}` gives {rows} x {cols} pixels, which is negative or over the limit of "
+            f"{checks.MAX_PIXELS:,}."
+        )
+    return rows, cols
 
 
 @dataclass(frozen=True)
@@ -132,7 +144,7 @@ class Ellipse:
 
     def to_mask(self, shape: tuple[int, ...]) -> Mask:
         """True at the pixels whose centres lie in the ellipse."""
-        rows, cols = map(int, checks.numbers(shape, "shape", "(rows, cols)", 2))
+        rows, cols = checked_shape(shape)
         window = clipped(self.bbox(1 + 1e-6), (rows, cols))
         return pasted(self.squared_radius(window) <= 1, window, (rows, cols))
 

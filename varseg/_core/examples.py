@@ -13,6 +13,8 @@ from varseg._core.types import Array, Mask
 
 Structure = Literal["single", "nested", "instances"]
 
+_MAX_DEPTH = 16
+
 
 @dataclass(frozen=True, eq=False)
 class Example:
@@ -53,10 +55,20 @@ def checked_examples(
             scene = Scene.checked(image, spacing=spacings[index], channel_axis=channel_axis)
             if examples and scene.num_channels != examples[0].scene.num_channels:
                 raise ValueError("Its number of channels differs from that of example 0.")
-            examples.append(Example(scene, _object_labels(mask, scene.shape, wanted, structure)))
+            example = Example(scene, _object_labels(mask, scene.shape, wanted, structure))
+            _check_visible(example)
+            examples.append(example)
         except (TypeError, ValueError) as error:
             raise type(error)(f"Example {index}: {error}") from None
     return examples
+
+
+def _check_visible(example: Example) -> None:
+    known = np.isfinite(example.scene.pixels).all(axis=-1)
+    if example.scene.mask is not None:
+        known &= example.scene.mask
+    if not (known & example.truth).any():
+        raise ValueError("The image is NaN, infinite or masked all over the object.")
 
 
 def _one_per_example(spacing: ArrayLike | None, count: int) -> Sequence[ArrayLike | None]:
@@ -84,20 +96,30 @@ def _object_labels(
             "The mask is empty." if wanted is None else f"The mask lacks `labels` {wanted}."
         )
     present = values[inside]
+    several = present.min() != present.max()
+    # Only instances can fill a frame and still show where each of them ends.
+    if inside.all() and not (several and structure == "instances"):
+        raise ValueError(
+            "The mask is full, so there is no background to learn from. If the background is "
+            "not 0, pass `labels` (the values that form the object)."
+        )
     if structure == "nested":
         order = np.unique(present).tolist() if wanted is None else wanted
+        if len(order) > _MAX_DEPTH:
+            raise ValueError(
+                f"The mask holds {len(order)} values, but at most {_MAX_DEPTH} objects can be "
+                "nested. Was it resized with interpolation, or saved as a JPEG?"
+            )
         found: Array = np.select([values == label for label in order], range(1, len(order) + 1))
         return found
     if structure == "instances":
         found = np.zeros(shape, np.int32)
         found[inside] = np.unique(present, return_inverse=True)[1] + 1
         return found
-    if wanted is None and structure is None and present.min() != present.max():
+    if wanted is None and structure is None and several:
         listed = np.array2string(np.unique(present), threshold=8, separator=", ")
         raise ValueError(
             f"The mask holds several values, {listed}. Pass `labels` (the values that form the "
             'object) or `structure` ("single", "nested" or "instances").'
         )
-    if inside.all():
-        raise ValueError("The mask is full, so there is no background to learn from.")
     return inside

@@ -4,7 +4,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from varseg._core import checks
-from varseg._core.types import Array, Doubles
+from varseg._core.types import Array, Doubles, Mask
+
+
+def checked_mask(value: ArrayLike, name: str) -> Mask:
+    """Where a mask or a label image is not zero. Scores of any other kind are refused."""
+    array = checks.image(value, None, name)[..., 0]
+    whole = array.dtype.kind != "f" or (np.isfinite(array) & (array == np.rint(array))).all()
+    if not whole or (array.dtype.kind in "if" and array.min() < 0):
+        raise ValueError(
+            f"`{name}` holds fractions, negative values or NaN. Threshold it to a mask first."
+        )
+    return array.astype(bool, copy=False)
 
 
 def instance_f1(found: ArrayLike, truth: ArrayLike) -> float:
@@ -33,6 +44,12 @@ def _matches(found: ArrayLike, truth: ArrayLike) -> tuple[Doubles, float]:
 
 def _labels(value: ArrayLike, name: str) -> Array:
     labels = checks.numeric(getattr(value, "labels", value), name)
+    if labels.size > checks.MAX_PIXELS:
+        raise ValueError(
+            f"`{name}` holds {labels.size:,} values, over the limit of {checks.MAX_PIXELS:,}."
+        )
     if labels.dtype.kind == "f" or labels.min(initial=0) < 0:
         raise ValueError(f"`{name}` must be a label image: integers, with 0 for the background.")
-    return labels
+    if int(labels.max(initial=0)) > labels.size:  # Counting takes memory by the largest label.
+        return np.asarray(np.searchsorted(np.union1d(labels, labels.dtype.type(0)), labels))
+    return labels if np.can_cast(labels.dtype, np.intp) else labels.astype(np.intp)

@@ -15,6 +15,7 @@ from varseg._field.direct.bounds import Bounds, Limits
 from varseg._field.direct.confidence import LEARNED, conclude
 from varseg._field.direct.finding import Finding
 from varseg._field.direct.from_logits import find_in_logits
+from varseg._field.direct.polish import polish
 from varseg._field.direct.profile import FINE
 from varseg._field.direct.pyramid import Pyramid
 from varseg._field.direct.rays import directions
@@ -24,6 +25,7 @@ from varseg._field.learned.model import EllipseModel, Nesting
 
 _DIRECTIONS = directions(128)
 _ONE = np.ones(1)
+_USUAL_SPREADS, _COST_PER_SPREAD = 3, 0.2
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -44,10 +46,13 @@ class NestedResult(Result):
 
     @classmethod
     def of(cls, levels: list[EllipseResult]) -> "NestedResult":
-        labels = levels[0].mask.astype(np.uint8)
-        for depth, (outer, inner) in enumerate(pairwise(levels), 1):
-            levels[depth] = inner = replace(inner, mask=inner.mask & outer.mask)
-            labels += inner.mask
+        """Each mask is cut, in place, to the one around it."""
+        labels = np.zeros(levels[0].mask.shape, np.uint8)
+        for depth, level in enumerate(levels):
+            # The other rows stay untouched, and so cost no memory in a large frame.
+            rows = np.flatnonzero(level.mask.any(axis=1))
+            level.mask[rows] &= labels[rows] == depth
+            labels[rows] += level.mask[rows]
         return cls(
             mask=levels[0].mask,
             status=levels[0].status,
@@ -121,10 +126,22 @@ def nested_by_models(scene: Scene, models: tuple[EllipseModel, ...]) -> list[Fin
                 replace(scene, point=None), chain[-1], models[depth], models[depth].nesting, 1
             )
             chain += inner
-        confidence = sum(found.confidence for found in chain)
-        if len(chain) == len(models) and confidence > best_confidence:
+        if len(chain) < len(models):
+            continue
+        confidence = sum(found.confidence for found in chain) - _oddness(chain, models)
+        if confidence > best_confidence:
             best, best_confidence = chain, confidence
     return _contained(best)
+
+
+def _oddness(chain: list[Finding], models: tuple[EllipseModel, ...]) -> float:
+    """A cost for sizes far out of proportion, as when two levels cling to one clear edge."""
+    excess = 0.0
+    for (outer, inner), model in zip(pairwise(chain), models[1:], strict=True):
+        assert model.nesting is not None
+        gap = math.log(inner.ellipse.area / outer.ellipse.area) / 2 - model.nesting.log_ratio
+        excess += max(abs(gap) / model.nesting.log_ratio_spread - _USUAL_SPREADS, 0)
+    return _COST_PER_SPREAD * excess
 
 
 def _beside(
@@ -155,7 +172,10 @@ def _beside(
     found, _ = Search(model.profile, expectation, bounds).run(pyramid, starts)
     if not len(found.poses):
         return []
-    return [conclude(found, found.consensus(), pyramid, LEARNED)]
+    pose = found.consensus()
+    if model.sharp_kind is not None:
+        pose = bounds.confine(polish(pyramid, pose, model.sharp_kind)[None])[0]
+    return [conclude(found, pose, pyramid, LEARNED)]
 
 
 def _contained(findings: list[Finding]) -> list[Finding]:

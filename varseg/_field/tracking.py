@@ -29,6 +29,7 @@ _AT_REST, _SLIGHT_CHANGE = 0.05, 0.1  # Radii.
 _RECALL = 0.97  # Per frame, of the usual support. A closing lid must not become the norm.
 _PATIENCE = 50  # Frames without the object, after which another is accepted.
 _NUM_PROPOSALS = 4
+_LARGE_OFFSET = 1e3  # Times the range of the values.
 _RINGS = np.array([0.4, 0.75, 1.0, 1.25], np.float32)
 _DIRECTIONS = directions(16)
 _SLOPES_OF_KIND: tuple[scan.Rings, ...] = (
@@ -76,10 +77,15 @@ class Tracker:
         self._reference: _Sighting | None = None  # The last clear view.
         self._pose = np.empty(5)
         self._frames_missed = 0
+        self._offset: Doubles | None = None
 
     def update(self, scene: Scene) -> Finding | None:
         """The scene's box and point apply only while no object is being followed."""
         reference = self._reference
+        if reference is None:
+            self._offset = _large_offset(scene)
+        if self._offset is not None:
+            scene = replace(scene, pixels=scene.pixels - self._offset)
         seen = self._start(scene) if reference is None else self._follow(scene, reference)
         if seen is None:
             self._frames_missed += 1
@@ -167,6 +173,19 @@ class Tracker:
         found = Candidates(poses, kinds, support, support, support)
         finding = conclude(found, pose, pyramid, LEARNED if model else BUILT_IN, kind, len(rounds))
         return _Sighting(finding, pose, support[0], _looks(pyramid, poses, FINE.step)[0])
+
+
+def _large_offset(scene: Scene) -> Doubles | None:
+    """A level to take off every frame alike, if float32 would lose the contrast on top of it."""
+    if scene.pixels.itemsize <= 2:
+        return None
+    rows, cols = scene.shape
+    sample = scene.pixels[:: 1 + rows // 32, :: 1 + cols // 32].astype(float)
+    sample = sample[np.isfinite(sample).all(axis=-1)]
+    if not len(sample):
+        return None
+    low, middle, high = np.quantile(sample, [0.1, 0.5, 0.9], axis=0, method="nearest")
+    return middle if np.abs(middle).max() / _LARGE_OFFSET > (high - low).max() else None
 
 
 def _whole(scene: Scene, like: Finding) -> Pyramid:

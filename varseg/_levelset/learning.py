@@ -1,6 +1,7 @@
 """Learning a `LevelSetModel`."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
 
 import numpy as np
@@ -13,7 +14,8 @@ from varseg._levelset.expert import Expert, learn_expert, learn_shapes
 from varseg._levelset.model import LevelSetModel
 from varseg._levelset.outliers import misplaced, misshapen
 from varseg._levelset.reading import displacement
-from varseg._levelset.views import Setting, draw_views
+from varseg._levelset.validation import unseen_dice
+from varseg._levelset.views import Setting, View, draw_views
 
 _MAX_EXAMPLES = 60
 _RELIABLE_DICE = 0.88
@@ -26,6 +28,7 @@ class _Lesson:
     """An expert, with how it did on each example that it was not shown."""
 
     expert: Expert
+    views: list[View]
     trials: list[Trial]
     weak_dice: list[float]
     strong_dice: list[float]
@@ -45,7 +48,7 @@ def learn_levelset(examples: list[Example], *, strong: bool) -> LevelSetModel:
 
     best = max(anywhere, in_place, key=lambda lesson: np.mean(lesson.weak_dice))
     framing = framing.for_accuracy(float(np.mean(anywhere.weak_dice)))
-    validated = len(examples) > 1
+    weak_score, strong_score = _scores(best) if len(examples) > 1 else (None, None)
     return LevelSetModel(
         framing=framing,
         anywhere=anywhere.expert,
@@ -54,9 +57,21 @@ def learn_levelset(examples: list[Example], *, strong: bool) -> LevelSetModel:
         max_displacement=_max_displacement(anywhere, in_place),
         min_structure=_STRUCTURE_ALLOWANCE * min(t.view.canvas.structure() for t in best.trials),
         min_share=float(min(example.truth.mean() for example in examples)),
-        weak_score=float(np.mean(best.weak_dice)) if validated else None,
-        strong_score=float(np.mean(best.strong_dice)) if validated and strong else None,
+        weak_score=weak_score,
+        strong_score=strong_score,
         outliers=outliers,
+    )
+
+
+def _scores(lesson: _Lesson) -> tuple[float, float | None]:
+    """The weak prior's Dice on unseen examples, and that plus what the shapes gain over it."""
+    score_fold = partial(unseen_dice, lesson.expert, lesson.views, len(lesson.trials))
+    folds = sorted({view.fold for view in lesson.views})
+    weak = float(np.concatenate(thread_map(score_fold, folds)).mean())
+    if not lesson.strong_dice:
+        return weak, None
+    return weak, float(
+        np.clip(weak + np.mean(lesson.strong_dice) - np.mean(lesson.weak_dice), 0, 1)
     )
 
 
@@ -80,9 +95,10 @@ def _learn_frames(examples: list[Example], strong: bool) -> tuple[Framing, _Less
 
 def _learn(setting: Setting, examples: list[Example], framing: Framing, strong: bool) -> _Lesson:
     rng = np.random.default_rng(0)
-    expert, trials = learn_expert(setting, draw_views(examples, framing, setting, rng), rng)
+    views = draw_views(examples, framing, setting, rng)
+    expert, trials = learn_expert(setting, views, rng)
     plain = trials[: len(examples)]
-    lesson = _Lesson(expert, plain, expert.tuning.dice(plain, expert.photometry), [])
+    lesson = _Lesson(expert, views, plain, expert.tuning.dice(plain, expert.photometry), [])
     if not strong:
         return lesson
     trials = [replace(trial, stages=[*trial.stages]) for trial in trials]

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from varseg._core.feature_maps import probability
+from varseg._core.prompts import box_agreement
 from varseg._core.types import Floats, Mask
 from varseg._levelset.appearance.description import Description
 from varseg._levelset.appearance.photometry import photometric_features
@@ -37,7 +38,10 @@ class Reading:
         near = surroundings(region, 4)
         beliefs = (probability(opinion) * near for opinion in self.opinions)
         seen = float(self.canvas.known[region].mean())
-        return min(seen, 1) * float(np.mean([agreement(region, belief) for belief in beliefs]))
+        dice = min(seen, 1) * float(np.mean([agreement(region, belief) for belief in beliefs]))
+        if not self.canvas.boxed:
+            return dice
+        return dice * box_agreement(np.argwhere(region), np.ptp(self.canvas.bounds, axis=0))
 
 
 def read(canvas: Canvas, model: LevelSetModel, method: Method) -> Reading:

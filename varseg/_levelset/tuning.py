@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from varseg._backend.threads import checkpoint
 from varseg._core.model import Model
 from varseg._core.types import Floats
 from varseg._levelset.appearance.cascade import Trial
@@ -35,7 +36,7 @@ class Tuning(Model):
     """How much of the length's cost follows the learned edge weight."""
 
     def check(self) -> None:
-        self.require(self.num_averaged >= 1 and self.length_weight > 0, "weight")
+        self.require(self.num_averaged >= 1 and 1e-3 < self.length_weight < 1e3, "weight")
         self.require(0 <= self.edge_share <= 1, "edge_share")
 
     def refined(self, trials: list[Trial], photometry: Photometry) -> "Tuning":
@@ -57,6 +58,7 @@ class Tuning(Model):
         """For each trial, at the energy's global minimum."""
         scores = []
         for trial in trials:
+            checkpoint()
             canvas = trial.view.canvas
             energy = self.energy(self.evidence(trial.stages, canvas), canvas, photometry)
             found = (energy.relaxed() > 0.5) * canvas.known

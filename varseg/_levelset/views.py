@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from varseg._backend.threads import checkpoint
 from varseg._core.examples import Example
 from varseg._core.types import Box, Floats
 from varseg._levelset.canvas import Canvas, Framing
@@ -38,6 +39,7 @@ def draw_views(
     """The first views are the examples themselves, in order."""
 
     def plain(index: int, box: Box | None = None) -> View:
+        checkpoint()
         canvas = framing.canvas(replace(examples[index].scene, box=box))
         return View(canvas, canvas.place(examples[index].truth).clip(0, 1), index)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from varseg._backend.threads import checkpoint
 from varseg._core.ellipse import Ellipse
 from varseg._core.scene import Scene
 from varseg._core.types import Doubles, Floats, Mask
@@ -87,6 +88,7 @@ def _sharp_kind(model: EllipseModel, lessons: list[Lesson]) -> int | None:
     """The built-in edge that retraces the examples clearly better than the learned one does."""
     errors = np.zeros(len(KINDS["auto"]) + 1)
     for lesson in lessons:
+        checkpoint()
         search = Search(model.profile, model.expectation, lesson.bounds)
         fitted = search.fit(lesson.pyramid, FINISH, lesson.pose[None], np.zeros(1, int))[0][0]
         polished = [polish(lesson.pyramid, fitted, kind) for kind in KINDS["auto"]]
@@ -120,6 +122,7 @@ def _edge_filter(lessons: list[Lesson], rays: Rays, rng: np.random.Generator) ->
     samples, targets = [], []
     length = 2 * rays.context + 1
     for lesson in lessons:
+        checkpoint()
         near = lesson.near_misses(0.6 * rays.step, _NEAR_MISSES, rng)
         poses = np.concatenate([near, lesson.surroundings(_SURROUNDINGS, rng)])
         features = rays.describe(lesson.pyramid, poses).features
@@ -141,6 +144,7 @@ def _with_ring_score(
     summaries, targets = [], []
     anywhere = model.expectation.anywhere()
     for lesson in lessons:
+        checkpoint()
         search = Search(model.profile, anywhere, lesson.bounds)
         poses = np.concatenate(
             [

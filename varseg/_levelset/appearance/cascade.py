@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from varseg._backend.threads import checkpoint
 from varseg._core import filters
 from varseg._core.model import Model
 from varseg._core.types import Array, Doubles, Floats, Mask
@@ -29,7 +30,7 @@ class Cascade(Model):
     def check(self) -> None:
         self.require_array("position", np.float32, _MAP_SIDE, _MAP_SIDE)
         self.require(((self.position >= 0) & (self.position <= 1)).all(), "position")
-        self.require(len(self.forests) > 0, "number of forests")
+        self.require(len(self.forests) == _NUM_STAGES, "number of forests")
 
     def expected(self, canvas: Canvas) -> Floats:
         return _onto(canvas, self.position)
@@ -58,7 +59,7 @@ class Trial:
 
 
 def learn_cascade(
-    views: list[View], use_position: bool, rng: np.random.Generator
+    views: list[View], use_position: bool, rng: np.random.Generator, num_samples: int = _NUM_SAMPLES
 ) -> tuple[Cascade, list[Trial]]:
     """Each forest learns from held-out beliefs, and so from the mistakes that new images bring."""
     maps = np.array([_position_map(view) for view in views])
@@ -73,19 +74,24 @@ def learn_cascade(
         Trial(view, Description(view.canvas), _onto(view.canvas, position(folds != view.fold)), [])
         for view in views
     ]
-    forests = tuple(add_stage(trials, [()] * len(trials), rng) for _ in range(_NUM_STAGES))
+    no_votes = [()] * len(trials)
+    forests = tuple(add_stage(trials, no_votes, rng, num_samples) for _ in range(_NUM_STAGES))
     return Cascade(position(folds >= 0), forests), trials
 
 
 def add_stage(
-    trials: list[Trial], votes: Sequence[Sequence[Floats]], rng: np.random.Generator
+    trials: list[Trial],
+    votes: Sequence[Sequence[Floats]],
+    rng: np.random.Generator,
+    num_samples: int = _NUM_SAMPLES,
 ) -> Forest:
     """Fit one more forest, and append its held-out log-odds to each trial's stages."""
     planes, pixels, truths = [], [], []
     for trial, own_votes in zip(trials, votes, strict=True):
+        checkpoint()
         belief = trial.belief
         planes.append(trial.description.given(belief, own_votes))
-        pixels.append(_draw_pixels(trial.view, belief, _NUM_SAMPLES // len(trials) + 1, rng))
+        pixels.append(_draw_pixels(trial.view, belief, num_samples // len(trials) + 1, rng))
         truths.append(trial.view.truth.take(pixels[-1]))
     probes = draw_probes(planes[0].count, trials[0].description.wide, rng)
     samples = np.hstack([own.read(probes, at) for own, at in zip(planes, pixels, strict=True)])
