@@ -50,7 +50,8 @@ def run(options: Namespace) -> None:
         say(f"Check the mask of {some(suspects)}: it is unlike the others.")
     print(f"Saved {options.out}, from {len(examples)} example(s).")
     if scores := [f"{method} {score:.3f}" for method, score in priors.scores.items()]:
-        print(f"Dice on examples left out in turn: {', '.join(scores)}.")
+        caveat = " (optimistic for weak and strong)" if priors.levelset else ""
+        print(f"Dice on examples left out in turn{caveat}: {', '.join(scores)}.")
     print(f"varseg segment will use --method {default_method(priors)}.")
 
 
