@@ -136,3 +136,9 @@ def test_every_result_is_drawn_on_its_object(solver):
     outline = ax.collections[0].get_segments()[0][:, ::-1]
     assert np.linalg.norm(outline[:, None] - ELLIPSE.outline(), axis=-1).min(axis=1).max() < 1.5
     plt.close(plot.overlay(0 * image, solver(0 * image)).figure)
+
+
+def test_a_wide_blur_in_strips_equals_one_in_a_piece(monkeypatch):
+    expected = features.multiscale(COUNTS)
+    monkeypatch.setattr("varseg.features._texture._MAX_UNBROKEN", 50_000)
+    assert_allclose(features.multiscale(COUNTS), expected, atol=1e-4)

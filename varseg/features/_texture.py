@@ -13,6 +13,8 @@ from varseg._core.types import Floats
 __all__ = ["laws_texture", "local_moments", "multiscale", "srad", "whiten"]
 
 _MIN_VARIANCE = 1e-6  # As a share of the largest.
+_MAX_UNBROKEN = 10**9  # Products between returns to Python, where Ctrl-C is heard.
+_ONE_TAP = np.ones(1, np.float32)
 
 
 def multiscale(
@@ -159,4 +161,10 @@ def _gaussian(plane: Floats, sigma: float, name: str = "sigma") -> Floats:
     if checks.positive(sigma, name) > 10 * max(plane.shape):
         raise ValueError(f"`{name}` is {sigma}, far wider than the image.")
     taps = filters.gaussian_taps(sigma)
-    return filters.correlate(plane, taps, taps)
+    num_strips = 1 + plane.size * len(taps) // _MAX_UNBROKEN
+    if num_strips == 1:
+        return filters.correlate(plane, taps, taps)
+    for axis, pair in (1, (taps, _ONE_TAP)), (0, (_ONE_TAP, taps)):
+        strips = np.array_split(plane, min(num_strips, plane.shape[axis]), axis)
+        plane = np.concatenate([filters.correlate(strip, *pair) for strip in strips], axis)
+    return plane
