@@ -5,6 +5,7 @@ import functools
 import os
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from itertools import pairwise
@@ -55,25 +56,40 @@ def thread_map(function: Callable[[Item], Answer], items: Iterable[Item]) -> lis
 
     After an error or Ctrl-C, no more items start, and those under way end at a `checkpoint`.
     """
-    items, abandoned = list(items), threading.Event()
-
-    def apply(item: Item) -> Answer:
-        checkpoint()
-        return function(item)
-
-    def apply_in_pool(item: Item) -> Answer:
-        outer, _thread.abandoned = _thread.abandoned, abandoned
-        try:
-            return apply(item)
-        finally:
-            _thread.abandoned = outer
-
+    items = list(items)
+    answers: dict[int, Answer] = {}
     if len(items) < 2 or num_threads() < 2:
-        return [apply(item) for item in items]
+        for index, item in enumerate(items):
+            checkpoint()
+            answers[index] = function(item)
+        return list(answers.values())
+
+    waiting, abandoned = deque(enumerate(items)), threading.Event()
+    errors: dict[int, BaseException] = {}
+
+    def work() -> None:
+        outer, _thread.abandoned = _thread.abandoned, abandoned
+        with contextlib.suppress(IndexError):  # No item is left.
+            while not abandoned.is_set():
+                index, item = waiting.popleft()
+                try:
+                    answers[index] = function(item)
+                except BaseException as error:
+                    if not (abandoned.is_set() and isinstance(error, CancelledError)):
+                        errors[index] = error
+                    abandoned.set()
+        _thread.abandoned = outer
+
+    # A task for each thread, not each item: Ctrl-C within `submit` can leave the pool locked.
     try:
-        return list(_pool(os.getpid()).map(apply_in_pool, items))
+        pool = _pool(os.getpid())
+        for worker in [pool.submit(work) for _ in range(min(num_threads(), len(items)))]:
+            worker.result()
     finally:
         abandoned.set()
+    if errors:
+        raise errors[min(errors)]
+    return [answers[index] for index in range(len(items))]
 
 
 @functools.cache
