@@ -17,11 +17,13 @@ needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="forks, or read
 
 
 @pytest.fixture
-def expected(command, scan):
+def expected(command, scan, table):
     """The table of an undisturbed run."""
     for k in range(NUM_SCANS):
         scan(f"in/{k}.png", k)
     command("segment in --out alone")
+    files = [row["file"] for row in table("alone/measurements.csv")]
+    assert files == [f"{k}.png" for k in range(NUM_SCANS)]
     return Path("alone/measurements.csv").read_bytes()
 
 

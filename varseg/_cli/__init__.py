@@ -32,3 +32,5 @@ def _tune_process() -> None:
     # Numba makes many lasting objects. Searching them for garbage slows the start and the exit.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    # Once it has freed a large block, glibc reuses image-sized ones instead of mapping them anew.
+    bytes(2**24)

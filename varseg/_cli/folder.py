@@ -7,6 +7,7 @@ not, and is locked for as long as the process that opened it lives.
 import hashlib
 import json
 import os
+import re
 import sqlite3
 import unicodedata
 from collections.abc import Callable, Iterator
@@ -29,7 +30,8 @@ _SET_UP = """
     PRAGMA synchronous = NORMAL;
     BEGIN EXCLUSIVE;
     CREATE TABLE IF NOT EXISTS names (source PRIMARY KEY, name, folded UNIQUE) WITHOUT ROWID;
-    CREATE TABLE IF NOT EXISTS results (source PRIMARY KEY, stamp, confidence, files, rows);
+    CREATE TABLE IF NOT EXISTS results (source PRIMARY KEY, position, stamp, confidence, files, rows);
+    CREATE INDEX IF NOT EXISTS in_order ON results (position);
     CREATE TABLE IF NOT EXISTS written (name, digest, PRIMARY KEY (name, digest)) WITHOUT ROWID;
     COMMIT;
 """
@@ -84,8 +86,10 @@ class OutputFolder:
 
     def record(self, entry: Entry, stamp: str) -> None:
         values = entry.confidence, json.dumps(entry.files), json.dumps(entry.rows)
-        query = "REPLACE INTO results VALUES (?, ?, ?, ?, ?)"
-        self._execute(query, (self._key(entry.source), stamp, *values))
+        key = self._key(entry.source)
+        position = re.sub(rb"\d+", lambda digits: digits[0].zfill(20), key.lower())  # 2 before 10.
+        query = "REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?)"
+        self._execute(query, (key, position + b"\0" + key, stamp, *values))
         self._commit()
 
     def forget(self, source: Path) -> None:
@@ -93,7 +97,7 @@ class OutputFolder:
 
     def entries(self, *, failed: bool | None = None, worst_first: bool = False) -> Iterator[Entry]:
         """Of this run and of earlier ones, by path. `failed` picks only failures, or none."""
-        order = "confidence, source" if worst_first else "source"
+        order = "confidence, position" if worst_first else "position"
         chosen = "" if failed is None else f"WHERE confidence {'IS' if failed else 'NOT'} NULL"
         query = f"SELECT source, confidence, files, rows FROM results {chosen} ORDER BY {order}"
         for key, confidence, files, rows in self._execute(query):
