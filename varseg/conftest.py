@@ -2,8 +2,13 @@
 
 from importlib.util import find_spec
 
-_NEEDS = {"torch": "torch", "_field/instances/tiled": "dask"}
+_NEEDS = {
+    "_field/instances/tiled": "dask",
+    "io/_dicom.py": "pydicom",
+    "io/_nifti.py": "nibabel",
+    "torch": "torch",
+}
 
 # The plugin has no examples, and importing it loads Qt.
 collect_ignore = ["_napari"]
-collect_ignore += [folder for folder, library in _NEEDS.items() if not find_spec(library)]
+collect_ignore += [path for path, library in _NEEDS.items() if not find_spec(library)]
