@@ -30,7 +30,8 @@ _SET_UP = """
     PRAGMA synchronous = NORMAL;
     BEGIN EXCLUSIVE;
     CREATE TABLE IF NOT EXISTS names (source PRIMARY KEY, name, folded UNIQUE) WITHOUT ROWID;
-    CREATE TABLE IF NOT EXISTS results (source PRIMARY KEY, position, stamp, confidence, files, rows);
+    CREATE TABLE IF NOT EXISTS results
+        (source PRIMARY KEY, position, stamp, confidence, files, rows);
     CREATE INDEX IF NOT EXISTS in_order ON results (position);
     CREATE TABLE IF NOT EXISTS written (name, digest, PRIMARY KEY (name, digest)) WITHOUT ROWID;
     COMMIT;
