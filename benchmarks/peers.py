@@ -73,13 +73,23 @@ def chan_vese(crop):
 def otsu_ransac(crop):
     """Otsu's threshold, then a robust ellipse through the outline."""
     smooth = filters.gaussian(crop, max(1, min(crop.shape) / 100))
-    region = central_object(smooth > filters.threshold_otsu(smooth))
+    return robust_ellipse(central_object(smooth > filters.threshold_otsu(smooth)))
+
+
+def multi_otsu_ransac(image):
+    """An ellipse for each of the two brighter of three classes. Returns the inner."""
+    smooth = filters.gaussian(grey(image, 99.5), max(1, min(image.shape) / 100))
+    levels = filters.threshold_multiotsu(smooth)
+    return [robust_ellipse(central_object(smooth > level)) for level in levels][-1]
+
+
+def robust_ellipse(region):
     points = max(measure.find_contours(np.pad(region, 1), 0.5), key=len) - 1
-    points, tolerance = points[:: max(1, len(points) // 40)], max(1, min(crop.shape) / 150)
+    points, tolerance = points[:: max(1, len(points) // 40)], max(1, min(region.shape) / 150)
     model, _ = measure.ransac(points, measure.EllipseModel, 6, tolerance, max_trials=60, rng=0)
     if not model:
         return region
-    rows, cols = np.indices(crop.shape) - np.reshape(model.center, (2, 1, 1))
+    rows, cols = np.indices(region.shape) - np.reshape(model.center, (2, 1, 1))
     turned = (rows + 1j * cols) * np.exp(-1j * model.theta)
     return np.hypot(turned.real / model.axis_lengths[0], turned.imag / model.axis_lengths[1]) <= 1
 

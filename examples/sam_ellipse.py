@@ -147,7 +147,6 @@ def variants(sam, cases, epochs):
         yield f"{name}, then direct", model, tidy
     yield "Fine-tuned with the loss", tune(with_shape_loss), threshold
     yield "Fine-tuned with the layer", tune(through(prior)), after_layer
-    yield "The same, detached", tune(through(EllipsePrior(detach_moments=True))), after_layer
 
 
 def parse(arguments):

@@ -44,7 +44,7 @@ def test_unwrap_interpolates_along_rays(rng):
 
 
 def naive_features(samples, knee, aspect):
-    few = clipped = samples[:, :: rays._THINNING]
+    few = clipped = samples[:, :: rays.THINNING]
     for _ in range(rays._RECLIPS):
         center = np.nanmean(clipped)
         spread = np.nanmean(np.abs(clipped - center))

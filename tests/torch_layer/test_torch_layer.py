@@ -81,13 +81,24 @@ def test_an_object_that_is_absent_or_vanishes(peak):
     assert_near(found, there_and_back(lambda x: eager_prior(x, 6), scores), 1e-5)
 
 
-def test_detached_moments_agree_with_autograd_and_tame_a_speck():
+def test_detached_moments_agree_with_autograd():
     scores, options = noise((1, 2, 9, 14), torch.float64), {"detach_moments": True}
     expected = there_and_back(lambda x: eager_prior(x, 7, **options), scores)
     assert_near(there_and_back(EllipsePrior(7, **options), scores), expected, 1e-5)
-    speck = 0.05 * noise((1, 1, 40, 40)) - 2
-    speck[..., 10:13, 20:24] += 7
-    assert there_and_back(EllipsePrior(**options), speck)[1].abs().max() < 100
+
+
+def test_by_default_only_an_exploding_gradient_is_detached():
+    speck_and_blob = 0.05 * noise((2, 1, 40, 40)) - 2
+    speck_and_blob[0, :, 10:12, 20:23] += 4
+    speck_and_blob[1, :, 10:30, 8:32] += 4
+    default, exact, detached = (
+        there_and_back(EllipsePrior(detach_moments=choice), speck_and_blob)[1]
+        for choice in (None, False, True)
+    )
+    assert not exact[0].abs().max() < 100 * detached[0].abs().max()
+    assert default[0].equal(detached[0])
+    assert default[1].equal(exact[1])
+    assert not default[1].equal(detached[1])
 
 
 def test_agrees_with_the_solver():
@@ -285,6 +296,8 @@ def test_bad_logits_are_named(logits, error):
         EllipsePrior()(logits)
 
 
-def test_cuda_tensors_are_refused():
-    with FakeTensorMode(), pytest.raises(ValueError, match=r"`logits` is on cuda.*CPU only"):
-        EllipsePrior()(torch.empty(1, 1, 4, 4, device="cuda"))
+def test_cuda_tensors_are_traced_and_other_devices_refused():
+    with FakeTensorMode():
+        assert EllipsePrior()(torch.empty(1, 1, 4, 4, device="cuda")).is_cuda
+        with pytest.raises(ValueError, match=r"`logits` is on mps.*CPU and on CUDA"):
+            EllipsePrior()(torch.empty(1, 1, 4, 4, device="mps"))

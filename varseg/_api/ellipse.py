@@ -144,7 +144,7 @@ def ellipse_prior_segment(
 
     finding = subject.find(limits)
     if finding is None:
-        return EllipseResult.not_found(subject.scene.shape)
+        return EllipseResult.not_found(subject.scene.shape, like=subject.scene.pixels)
     if method == "direct":
         return finding.result(subject.scene)
     result = iteration.run(subject, "ellipse", finding.ellipse)

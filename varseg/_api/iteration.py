@@ -57,7 +57,7 @@ class Iteration:
             window = clipped((top - 4, left - 4, bottom + 4, right + 4), scene.shape)
         evidence = subject.scores(window, guide)
         if evidence is None:
-            return EllipseResult.not_found(scene.shape)
+            return EllipseResult.not_found(scene.shape, like=scene.pixels)
         scores = (
             evidence if guide is None else class_scores.guided(evidence, window, guide, classes)
         )

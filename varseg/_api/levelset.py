@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from varseg._api.priors import Priors, in_units_of, required
+from varseg._backend.device import beside, on_gpu
 from varseg._core import checks
 from varseg._core.batch import batched
 from varseg._core.results import LevelSetResult
@@ -189,15 +190,15 @@ def _segment(
     model = required(priors.levelset, 'methods="strong"' if strong else 'methods="weak"')
     if strong:
         required(model.anywhere.shapes, 'methods="strong"')
-    given = Scene.checked(image, **keywords)
+    given = Scene.checked(image, gpu=True, **keywords)
     scene = in_units_of(priors, given, keywords["spacing"] is not None)
-    start = None if init_level_set is None else _start(init_level_set, scene.shape)
+    start = None if init_level_set is None else _start(init_level_set, scene)
     return segment(scene, model, options, start, given.spacing)
 
 
-def _start(value: ArrayLike, shape: tuple[int, int]) -> Array:
+def _start(value: ArrayLike, scene: Scene) -> Array:
     """A level set within +-1."""
-    array = checks.numeric(value, "init_level_set")
+    array, shape = checks.numeric(value, "init_level_set", gpu=on_gpu(scene.pixels)), scene.shape
     if array.shape != shape:
         raise ValueError(
             f"`init_level_set` has shape {array.shape}, but the image has shape {shape}."
@@ -208,4 +209,4 @@ def _start(value: ArrayLike, shape: tuple[int, int]) -> Array:
             "`init_level_set` must be negative inside and positive outside, without NaN, or be a "
             "boolean mask that is neither empty nor full."
         )
-    return np.asarray(level_set.clip(-1, 1), np.float32)
+    return beside(level_set.clip(-1, 1).astype(np.float32), scene.pixels)

@@ -81,11 +81,11 @@ def checked_subject(
 ) -> Subject:
     checks.choice(polarity, "polarity", POLARITIES)
     if features is not None and not isinstance(features, Priors):
-        scene, kind = checked_maps(image, features, kind, **prompts)
+        scene, kind = checked_maps(image, features, kind, gpu=True, **prompts)
         return MapSubject(scene, kind, _checked_classes(ellipse_class, scene.num_channels))
     if image is None:
         raise ValueError("`image` may be None only if `features` is an array of scores.")
-    scene = Scene.checked(image, **prompts)
+    scene = Scene.checked(image, gpu=True, **prompts)
     if features is None:
         return ImageSubject(scene, polarity)
     learned_scene = in_units_of(features, scene, prompts["spacing"] is not None)

@@ -109,4 +109,6 @@ def _follow(
 @interruptible()
 def _result(tracker: Tracker, scene: Scene, in_callers_units: Scene) -> EllipseResult:
     finding = tracker.update(scene)
-    return finding.result(in_callers_units) if finding else EllipseResult.not_found(scene.shape)
+    if finding is None:
+        return EllipseResult.not_found(scene.shape, like=scene.pixels)
+    return finding.result(in_callers_units)

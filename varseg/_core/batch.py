@@ -7,6 +7,7 @@ from typing import Any, ParamSpec, Protocol, TypeVar, cast, overload
 
 import numpy as np
 
+from varseg._backend.device import on_gpu, to_host
 from varseg._backend.threads import thread_map
 from varseg._core import checks
 
@@ -37,7 +38,7 @@ def batched(segment: Callable[Parameters, Answer]) -> Batched[Parameters, Answer
         if batch_axis is None:
             return segment(*args, **kwargs)
         calls = _one_call_per_image(signature.bind(*args, **kwargs).arguments, batch_axis)
-        return thread_map(lambda call: cast(Any, segment)(**call), calls)
+        return _map_for(calls)(lambda call: cast(Any, segment)(**call), calls)
 
     keyword = inspect.Parameter(
         "batch_axis", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=int | None
@@ -47,12 +48,22 @@ def batched(segment: Callable[Parameters, Answer]) -> Batched[Parameters, Answer
     return cast("Batched[Parameters, Answer]", segment_batch)
 
 
+def _map_for(calls: list[dict[str, Any]]) -> Callable[..., list[Any]]:
+    if not any(on_gpu(value) for call in calls[:1] for value in call.values()):
+        return thread_map
+    from varseg._backend.cuda import stream_map
+
+    return stream_map
+
+
 def _one_call_per_image(given: dict[str, Any], batch_axis: int) -> list[dict[str, Any]]:
     split: dict[str, Any] = {}
     for name in _STACKED:
         value = given.get(name)
         if isinstance(value, list | tuple) or hasattr(value, "__array__"):
-            array: Any = value if np.ma.isMaskedArray(value) else checks.numeric(value, name)
+            array: Any = (
+                value if np.ma.isMaskedArray(value) else checks.numeric(value, name, gpu=True)
+            )
             along = checks.axis(batch_axis, array.ndim, "batch_axis")
             split[name] = np.moveaxis(array, along, 0)
             if name == "image" and given.get("channel_axis") is not None:
@@ -65,7 +76,8 @@ def _one_call_per_image(given: dict[str, Any], batch_axis: int) -> list[dict[str
     size = len(next(iter(split.values())))
 
     for name, ndim in _SHARED_NDIM.items():
-        if given.get(name) is not None and (array := checks.numeric(given[name], name)).ndim > ndim:
+        value = given.get(name) if name == "mask" else to_host(given.get(name))
+        if value is not None and (array := checks.numeric(value, name, gpu=True)).ndim > ndim:
             along = checks.axis(batch_axis, 3, "batch_axis") if name == "mask" else 0
             split[name] = np.moveaxis(array, along, 0)
     if given.get("points") is not None:

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from varseg._backend.device import beside, on_gpu, to_host
 from varseg._core.types import Array, Box, Doubles, Mask, Pair
 
 Option = TypeVar("Option")
@@ -16,21 +17,39 @@ MIN_SIDE = 4
 MAX_PIXELS = 2**30
 
 
-def numeric(value: ArrayLike | None, name: str) -> Array:
-    """An array of real numbers, not copied."""
-    try:
-        array = np.asarray(value)
-    except ValueError as error:
-        raise ValueError(f"`{name}` must be one array, but its parts differ in shape.") from error
+def numeric(value: ArrayLike | None, name: str, *, gpu: bool = False) -> Array:
+    """An array of real numbers, not copied. Only with `gpu` may it be one of CuPy's."""
+    array = _own_gpu_array(value, name, gpu) if on_gpu(value) else _host_array(value, name)
     if array.dtype.kind not in "buif":
-        given = f"dtype {array.dtype}" if isinstance(value, np.ndarray) else type(value).__name__
+        given = f"dtype {array.dtype}" if hasattr(value, "dtype") else type(value).__name__
         raise TypeError(f"`{name}` must be an array of real numbers, not {given}.")
     return array
 
 
-def image(value: ArrayLike | None, channel_axis: int | None, name: str = "image") -> Array:
+def _host_array(value: ArrayLike | None, name: str) -> Array:
+    try:
+        return np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"`{name}` must be one array, but its parts differ in shape.") from error
+
+
+def _own_gpu_array(array: Any, name: str, allowed: bool) -> Array:
+    if not allowed:
+        raise TypeError(
+            f"`{name}` lies on the GPU, but this function reads it on the CPU. Pass `{name}.get()`."
+        )
+    if array.device != type(array.device)():
+        raise ValueError(
+            f"`{name}` lies on a GPU that is not the current one. Call in `with {name}.device:`."
+        )
+    return cast(Array, array)
+
+
+def image(
+    value: ArrayLike | None, channel_axis: int | None, name: str = "image", *, gpu: bool = False
+) -> Array:
     """An (M, N, channels) view of one image."""
-    array = numeric(value, name)
+    array = numeric(value, name, gpu=gpu)
     shape = array.shape
     if channel_axis is not None:
         if array.ndim != 3:
@@ -71,11 +90,15 @@ def axis(value: int, ndim: int, name: str) -> int:
     return int(value) % ndim
 
 
-def mask(value: ArrayLike, shape: tuple[int, ...], name: str = "mask") -> Mask:
-    array = numeric(value, name)
+def mask(
+    value: ArrayLike, shape: tuple[int, ...], name: str = "mask", *, like: Array | None = None
+) -> Mask:
+    """On the device of `like`, to which it may be uploaded."""
+    array = numeric(value, name, gpu=on_gpu(like))
     if array.shape != shape:
         raise ValueError(f"`{name}` has shape {array.shape}, but the image has shape {shape}.")
-    return array.astype(bool, copy=False)
+    array = array.astype(bool, copy=False)
+    return array if like is None else beside(array, like)
 
 
 def box(value: ArrayLike, shape: tuple[int, ...]) -> Box:
@@ -110,7 +133,7 @@ def point(value: ArrayLike, shape: tuple[int, ...], within: Box | None = None) -
 def spacing(value: ArrayLike | None) -> Pair:
     if value is None:
         return 1.0, 1.0
-    given = numeric(value, "spacing")
+    given = numeric(to_host(value), "spacing")
     row, col = numbers(given.repeat(2) if given.ndim == 0 else given, "spacing", "(row, col)", 2)
     if min(row, col) <= 0:
         raise ValueError(f"`spacing` must be positive, not {value!r}.")
@@ -120,7 +143,7 @@ def spacing(value: ArrayLike | None) -> Pair:
 
 
 def numbers(value: ArrayLike, name: str, form: str, count: int) -> Doubles:
-    array = numeric(value, name).astype(float)
+    array = numeric(to_host(value), name).astype(float)
     if array.shape != (count,) or not np.isfinite(array).all():
         raise ValueError(f"`{name}` must be {count} finite numbers, {form}, not {value!r}.")
     return array

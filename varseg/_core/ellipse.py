@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from varseg._core import checks
 from varseg._core.scene import clipped, pasted
-from varseg._core.types import Box, Doubles, Floats, Mask, Pair
+from varseg._core.types import Array, Box, Doubles, Floats, Mask, Pair
 
 if TYPE_CHECKING:
     from matplotlib import patches
@@ -131,10 +131,10 @@ class Ellipse:
         cos, sin = math.cos(self.orientation), math.sin(self.orientation)
         return np.stack([along * cos - across * sin, along * sin + across * cos], 1) + self.center
 
-    def squared_radius(self, window: Box) -> Floats:
+    def squared_radius(self, window: Box, like: Array | None = None) -> Floats:
         """For each pixel of `window`, a quadratic that is 0 at the centre and 1 on the outline."""
-        rows = (np.arange(window[0], window[2]) - self.center[0])[:, None]
-        cols = np.arange(window[1], window[3]) - self.center[1]
+        rows = (np.arange(window[0], window[2], like=like) - self.center[0])[:, None]
+        cols = np.arange(window[1], window[3], like=like) - self.center[1]
         (rr, rc, _), area = self.moments, self.semi_axes[0] * self.semi_axes[1]
         stretch = 2 * math.sqrt(rr) / area
         radius = np.subtract(cols * stretch, rows * (rc / rr * stretch), dtype=np.float32)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from varseg._backend.device import to_host
 from varseg._core import checks
 from varseg._core.scene import Scene
 from varseg._core.types import Array, Box, Floats, Mask
@@ -26,15 +27,16 @@ def checked_maps(
     kind: Kind,
     *,
     channel_axis: int | None,
+    gpu: bool = False,
     **prompts: ArrayLike | None,
 ) -> tuple[Scene, Kind]:
     """A scene whose channels are the planes of `features`, and what those planes hold."""
-    maps = checks.numeric(features, "features")
+    maps = checks.numeric(features, "features", gpu=gpu)
     if maps.ndim not in (2, 3):
         raise ValueError(f"`features` must be (M, N) or (classes, M, N), not {maps.shape}.")
     if (
         image is not None
-        and (shape := checks.image(image, channel_axis).shape[:2]) != maps.shape[-2:]
+        and (shape := checks.image(image, channel_axis, gpu=gpu).shape[:2]) != maps.shape[-2:]
     ):
         raise ValueError(
             f"`features` has shape {maps.shape}, but the image is {shape}. They must cover the "
@@ -43,8 +45,8 @@ def checked_maps(
     if maps.ndim == 3 and maps.shape[0] > maps.shape[2] and maps.shape[2] <= 4:
         raise ValueError(f"`features` has shape {maps.shape}. Put the classes on the first axis.")
     planes = 0 if maps.ndim == 3 else None
-    scene = Scene.checked(features, channel_axis=planes, name="features", **prompts)
-    low, high = np.fmin.reduce(maps, axis=None), np.fmax.reduce(maps, axis=None)
+    scene = Scene.checked(features, channel_axis=planes, name="features", gpu=gpu, **prompts)
+    low, high = _extremes(maps)
     if np.isinf([low, high]).any():  # Certainty, as from logit(1).
         scene = replace(scene, pixels=np.clip(scene.pixels, -_LARGEST_LOGIT, _LARGEST_LOGIT))
     kind = _resolved(checks.choice(kind, "kind", KINDS), scene.pixels, low, high)
@@ -70,6 +72,14 @@ def read_logits(scene: Scene, window: Box, kind: Kind) -> tuple[Floats, Mask | N
 
 def probability(log_odds: Floats) -> Floats:
     return np.asarray(0.5 + 0.5 * np.tanh(0.5 * log_odds))
+
+
+def _extremes(maps: Array) -> tuple[Any, Any]:
+    """The least and the greatest value that is not NaN, if there is one."""
+    low, high = (to_host(extreme)[()] for extreme in (maps.min(), maps.max()))
+    if np.isnan(low) and (numbers := maps[~np.isnan(maps)]).size:
+        return _extremes(numbers)
+    return low, high
 
 
 def _resolved(kind: Kind, maps: Array, low: Any, high: Any) -> Kind:

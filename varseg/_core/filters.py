@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from varseg._backend.device import portable
 from varseg._backend.jit import helper, kernel
 from varseg._backend.scalar import f32
 from varseg._core.types import Array, Floats
@@ -27,8 +28,8 @@ def correlate(plane: Floats, down: Floats, across: Floats, stride: int = 1) -> F
 
 def smooth(plane: Floats, stride: int = 1) -> Floats:
     """A cubic B-spline, which is close to a Gaussian of width `stride`."""
-    smoothed = np.empty(plane.shape, np.float32)
-    _smooth(np.ascontiguousarray(plane, np.float32), stride, smoothed)
+    smoothed = np.empty(plane.shape, np.float32, like=plane)
+    _smooth(np.ascontiguousarray(plane, np.float32, like=plane), stride, smoothed)
     return smoothed
 
 
@@ -118,6 +119,7 @@ def _correlate(
                 target[col] += tap * shifted[col]
 
 
+@portable
 @kernel
 def _smooth(plane: Floats, stride: int, out: Floats) -> None:
     """`_correlate` with the taps (1, 4, 6, 4, 1) / 16, unrolled since most time goes here."""

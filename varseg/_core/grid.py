@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from varseg._backend.device import portable
 from varseg._backend.jit import helper, kernel
 from varseg._core.types import Array, Box, Doubles, Floats, Pair
 
@@ -68,13 +69,13 @@ class Grid:
 
     def resample(self, block: Array, corner: Pair = (0, 0)) -> Floats:
         """Average a C-ordered (m, n, channels) block at `corner` onto (channels, *shape)."""
-        planes = np.empty((block.shape[2], *self.shape), np.float32)
+        planes = np.empty((block.shape[2], *self.shape), np.float32, like=block)
         _resample(block.reshape(len(block), -1), *self._placed(corner), planes)
         return planes
 
     def resample_planes(self, planes: Floats) -> Floats:
         """Average C-ordered (channels, m, n) planes onto (channels, *shape)."""
-        result = np.empty((len(planes), *self.shape), np.float32)
+        result = np.empty((len(planes), *self.shape), np.float32, like=planes)
         for index, plane in enumerate(planes):
             _resample(plane, *self._placed((0, 0)), result[index : index + 1])
         return result
@@ -83,7 +84,7 @@ class Grid:
         """Interpolate a plane of this grid back onto the image pixels of a window."""
         top, left, bottom, right = window
         pixels = Grid((top, left), (1.0, 1.0), (bottom - top, right - left)).relative_to(self)
-        restored: Floats = pixels.resample_planes(np.ascontiguousarray(plane)[None])[0]
+        restored: Floats = pixels.resample_planes(np.ascontiguousarray(plane, like=plane)[None])[0]
         return restored
 
     def _placed(self, corner: Pair) -> tuple[Pair, Pair]:
@@ -92,7 +93,7 @@ class Grid:
 
 
 @kernel
-def _tent(start: float, step: float, count: int, side: int) -> tuple[Array, Floats]:
+def tent(start: float, step: float, count: int, side: int) -> tuple[Array, Floats]:
     """First index and (taps, count) weights of a tent max(1, step) in half-width, per sample."""
     reach = max(step, 1.0)
     aligned = step == 1 and start == math.floor(start)
@@ -112,12 +113,13 @@ def _tent(start: float, step: float, count: int, side: int) -> tuple[Array, Floa
     return firsts, weights
 
 
+@portable
 @kernel
 def _resample(block: Array, origin: Pair, step: Pair, planes: Floats) -> None:
     """planes[c] = (tents down) block[..., c] (tents across); its channels are interleaved."""
     channels, rows, cols = planes.shape
-    first_rows, row_weights = _tent(origin[0], step[0], rows, len(block))
-    first_cols, col_weights = _tent(origin[1], step[1], cols, block.shape[1] // channels)
+    first_rows, row_weights = tent(origin[0], step[0], rows, len(block))
+    first_cols, col_weights = tent(origin[1], step[1], cols, block.shape[1] // channels)
     for j in range(cols):
         first_cols[j] *= channels
     lines = np.zeros((_GROUP, block.shape[1]), np.float32)

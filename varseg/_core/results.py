@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import DTypeLike
 
+from varseg._backend.device import to_host
 from varseg._core.ellipse import Ellipse
 from varseg._core.types import Array, Doubles, Floats, Mask, Pair, Status
 
@@ -89,7 +90,7 @@ class Result:
     measurements: Measurements
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
-        return np.array(self.mask, dtype, copy=copy)
+        return np.array(to_host(self.mask), dtype, copy=copy)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -111,14 +112,16 @@ class EllipseResult(Result):
     class_probabilities: Floats | None = field(default=None, repr=False)
 
     @classmethod
-    def not_found(cls, shape: tuple[int, int], num_iter: int = 0) -> "EllipseResult":
+    def not_found(
+        cls, shape: tuple[int, int], num_iter: int = 0, like: Array | None = None
+    ) -> "EllipseResult":
         return cls(
-            mask=np.zeros(shape, bool),
+            mask=np.zeros(shape, bool, like=like),
             status="not_found",
             confidence=0.0,
             num_iter=num_iter,
             measurements=Measurements(),
-            probability=np.zeros(shape, np.float32),
+            probability=np.zeros(shape, np.float32, like=like),
             ellipse=None,
         )
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from varseg._backend.device import beside
 from varseg._core import checks
 from varseg._core.grid import Grid
 from varseg._core.types import Array, Box, Floats, Mask, Pair
@@ -35,11 +36,13 @@ class Scene:
         spacing: ArrayLike | None = None,
         channel_axis: int | None = None,
         name: str = "image",
+        gpu: bool = False,
     ) -> "Scene":
-        pixels = checks.image(image, channel_axis, name)
+        """With `gpu`, the image may lie on the GPU, and all that is read from it stays there."""
+        pixels = checks.image(image, channel_axis, name, gpu=gpu)
         shape = pixels.shape[:2]
         bounds = None if box is None else checks.box(box, shape)
-        known = None if mask is None else checks.mask(mask, shape)
+        known = None if mask is None else checks.mask(mask, shape, like=pixels)
         if isinstance(image, np.ma.MaskedArray):
             shown: Any = ~checks.image(np.ma.getmaskarray(image), channel_axis).any(axis=-1)
             known = shown if known is None else known & shown
@@ -72,7 +75,7 @@ class Scene:
         wide integers lose a typical value first, since float32 cannot hold a large offset.
         """
         block, known = self._block(window, centred)
-        return np.ascontiguousarray(np.moveaxis(block, -1, 0), np.float32), known
+        return np.ascontiguousarray(np.moveaxis(block, -1, 0), np.float32, like=block), known
 
     def sample(self, grid: Grid, *, centred: bool = True) -> tuple[Floats, Floats]:
         """As `read`, but averaged onto a grid, with the known share of each grid pixel.
@@ -80,7 +83,7 @@ class Scene:
         The grid may reach past the frame, where nothing is known and the frame's edge repeats.
         """
         planes, share = self.averaged(grid, centred=centred)
-        coverage = grid.coverage(self.shape)
+        coverage = beside(grid.coverage(self.shape), planes)
         return planes, coverage if share is None else coverage * share
 
     def averaged(self, grid: Grid, *, centred: bool = True) -> tuple[Floats, Floats | None]:
@@ -92,8 +95,9 @@ class Scene:
             return planes, None
         share = grid.resample(known.astype(np.float32)[..., None], window[:2])[0]
         seen = share > 1e-3
-        np.divide(planes, share, out=planes, where=seen)
-        planes[:, ~seen] = np.median(planes[:, seen], axis=1)[:, None] if seen.any() else 0
+        planes /= np.maximum(share, np.float32(1e-3))
+        usual = np.median(planes[:, seen], axis=1)[:, None, None] if seen.any() else 0
+        np.copyto(planes, usual, where=~seen)
         return planes, share
 
     def _block(self, window: Box, centred: bool) -> tuple[Array, Mask | None]:
@@ -112,14 +116,14 @@ class Scene:
             known = None
         with np.errstate(over="ignore", invalid="ignore"):
             if centred and pixels.itemsize > 2:
-                block = np.empty(pixels.shape, np.float32)
+                block = np.empty(pixels.shape, np.float32, like=pixels)
                 np.subtract(pixels, _typical(pixels, known), out=block, casting="same_kind")
             else:
-                block = np.array(pixels, "u1" if pixels.dtype == "u1" else "f4", order="C")
+                block = pixels.astype("u1" if pixels.dtype == "u1" else "f4", order="C")
         if wild:
             np.clip(block, -_LARGEST, _LARGEST, out=block)
         if known is not None:
-            block[~known] = 0
+            np.copyto(block, 0, where=~known[..., None])
         return block, known
 
 
@@ -149,6 +153,6 @@ def pasted(patch: Array, window: Box, shape: tuple[int, ...]) -> Array:
     """`patch` at `window` in a frame of zeros. Pages that stay zero cost no time or memory."""
     if patch.shape[-2:] == shape:
         return patch
-    frame = np.zeros(patch.shape[:-2] + shape, patch.dtype)
+    frame = np.zeros(patch.shape[:-2] + shape, patch.dtype, like=patch)
     frame[(..., *slices(window))] = patch
     return frame

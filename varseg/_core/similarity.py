@@ -1,11 +1,11 @@
 """Class scores from pixel values: the ellipse paper's two similarity terms."""
 
 import math
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
-from scipy import ndimage as ndi
 
+from varseg._backend.device import beside, full, ndimage_for, on_gpu, to_host
 from varseg._core.types import Array, Doubles, Floats, Mask
 
 Polarity = Literal["auto", "bright", "dark", "ring"]
@@ -23,15 +23,15 @@ _SIGNIFICANT = 3.0  # Splitting white noise puts them 1.6 apart.
 
 def squared_distances(planes: Floats, means: Array) -> Floats:
     """-|pixel - mean|^2, for (channels, M, N) planes and (classes, channels) means."""
-    return -np.stack([_squared_norm(planes - _column(mean)) for mean in means])
+    return -np.stack([_squared_norm(planes - _column(mean, planes)) for mean in means])
 
 
 def mahalanobis_distances(planes: Floats, means: Array, covariances: Array) -> Floats:
     """-(pixel - mean)' covariance^-1 (pixel - mean), for each class."""
-    whiteners = np.linalg.inv(np.linalg.cholesky(covariances)).astype(np.float32)
+    whiteners = beside(np.linalg.inv(np.linalg.cholesky(covariances)).astype(np.float32), planes)
     return -np.stack(
         [
-            _squared_norm(np.einsum("ij,j...->i...", whitener, planes - _column(mean)))
+            _squared_norm(np.einsum("ij,j...->i...", whitener, planes - _column(mean, planes)))
             for mean, whitener in zip(means, whiteners, strict=True)
         ]
     )
@@ -49,7 +49,7 @@ def object_logits(
 
     With "auto" polarity the object is the class at `point`, or else the rarer one on the border.
     """
-    known = np.ones(planes.shape[1:], bool) if known is None else known
+    known = full(planes.shape[1:], True, planes) if known is None else known
     split = _two_classes(planes, known)
     if split is None:
         return None
@@ -69,38 +69,44 @@ def object_logits(
 def logits_between(planes: Floats, inside: Mask, outside: Mask, *, mahalanobis: bool) -> Floats:
     """Object score less background score, scaled to +-TYPICAL_LOGIT whatever the intensities."""
     if not (inside.any() and outside.any()):
-        return np.zeros(planes.shape[1:], np.float32)
+        return full(planes.shape[1:], np.float32(0), planes)
     samples = [_sample(planes, region) for region in (outside, inside)]
     means = np.array([sample.mean(axis=1) for sample in samples])
     unit = np.float32(np.abs(means[1] - means[0]).max())
     if unit == 0:
-        return np.zeros(planes.shape[1:], np.float32)
-    origin, means = _column(means[0]), (means - means[0]) / unit
+        return full(planes.shape[1:], np.float32(0), planes)
+    origin, means = means[0], (means - means[0]) / unit
     # The floor keeps flat colours, and grey stored as colour, from being singular.
     floor = 0.01 * np.eye(len(planes))
     covariances = np.array([np.cov(sample / unit, bias=True) + floor for sample in samples])
 
     def lead(pixels: Floats) -> Floats:
-        pixels = np.clip((pixels - origin) / unit, -1e6, 1e6)
+        pixels = np.clip((pixels - _column(origin, pixels)) / unit, -1e6, 1e6)
         if mahalanobis:
             background, foreground = mahalanobis_distances(pixels, means, covariances)
         else:
             background, foreground = squared_distances(pixels, means)
-        return np.asarray(foreground - background)
+        return cast(Floats, foreground - background)
 
     low, high = (np.median(np.abs(lead(s[:, None].astype(np.float32)))) + 1e-6 for s in samples)
-    logits = np.empty(planes.shape[1:], np.float32)
-    for top in range(0, len(logits), _ROWS_AT_ONCE):
-        rows = lead(planes[:, top : top + _ROWS_AT_ONCE])
+    logits = np.empty(planes.shape[1:], np.float32, like=planes)
+    at_once = len(logits) if on_gpu(planes) else _ROWS_AT_ONCE
+    for top in range(0, len(logits), at_once):
+        rows = lead(planes[:, top : top + at_once])
         scaled = np.clip(rows / np.where(rows > 0, high, low), -1, 1)
-        logits[top : top + _ROWS_AT_ONCE] = TYPICAL_LOGIT * scaled
+        logits[top : top + at_once] = TYPICAL_LOGIT * scaled
     return logits
 
 
 def principal_axis(samples: Array) -> Doubles:
     """The direction in which (channels, n) samples vary most, pointing towards brighter."""
-    axis: Doubles = np.linalg.eigh(np.atleast_2d(np.cov(samples, bias=True)))[1][:, -1]
-    return axis if axis.sum() + 1e-3 * axis[0] > 0 else -axis
+    return np.asarray(principal_axes(samples)[1][0])
+
+
+def principal_axes(samples: Array) -> tuple[Doubles, Doubles]:
+    """The variances in falling order, and in rows their directions."""
+    variances, axes = np.linalg.eigh(np.atleast_2d(to_host(np.cov(samples, bias=True))))
+    return variances[::-1], np.where(axes.sum(axis=0) + 1e-3 * axes[0] > 0, axes, -axes).T[::-1]
 
 
 def _two_classes(planes: Floats, known: Mask) -> tuple[Floats, Mask] | None:
@@ -111,15 +117,14 @@ def _two_classes(planes: Floats, known: Mask) -> tuple[Floats, Mask] | None:
     if (low == high).all():
         return None
     # The margin tames hot pixels and leaves noise unbiased.
-    scale = _column(np.full(len(planes), (high - low).max()))
-    planes = np.clip((planes - _column(low)) / scale, -0.5, 1.5)
+    planes = np.clip((planes - _column(low, planes)) / np.float32((high - low).max()), -0.5, 1.5)
     if not known.all():
-        planes[:, ~known] = np.median(_sample(planes, known), axis=1)[:, None]
-    axis = principal_axis(_sample(planes, known)).astype(np.float32)
+        np.copyto(planes, _column(np.median(_sample(planes, known), axis=1), planes), where=~known)
+    axis = beside(principal_axis(_sample(planes, known)).astype(np.float32), planes)
     noise = _noise(np.einsum("c,cij->ij", axis, planes), known)
     best, best_clarity = None, 0.0
     for blur in _BLURS:
-        smooth = ndi.gaussian_filter(planes, blur, axes=(1, 2))
+        smooth = ndimage_for(planes).gaussian_filter(planes, (0, blur, blur))
         grey = np.einsum("c,cij->ij", axis, smooth)
         threshold, gap, deviation = _two_means(_sample(grey[None], known)[0])
         left_over = noise / max(1, 2 * np.sqrt(np.pi) * blur)
@@ -156,11 +161,12 @@ def _sample(planes: Floats, region: Mask) -> Doubles:
     stride = (int(np.count_nonzero(region)) // _SAMPLES_PER_SIDE**2) | 1
     while math.gcd(stride, region.shape[1]) > 1:  # Or the same columns would come up in every row.
         stride += 2
-    return planes.reshape(len(planes), -1)[:, ::stride][:, region.ravel()[::stride]].astype(float)
+    thinned = planes.reshape(len(planes), -1)[:, ::stride][:, region.ravel()[::stride]]
+    return np.asarray(to_host(thinned), float)
 
 
-def _column(values: Array) -> Floats:
-    return values.astype(np.float32)[:, None, None]
+def _column(values: Array, planes: Floats) -> Floats:
+    return beside(values.astype(np.float32)[:, None, None], planes)
 
 
 def _squared_norm(planes: Floats) -> Floats:

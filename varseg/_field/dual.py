@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, pairwise
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
+from varseg._backend.device import beside, on_gpu, portable
 from varseg._backend.threads import num_threads, together
 from varseg._backend.tickets import new_counters
 from varseg._core.types import Floats, Pair, Status
@@ -22,6 +23,12 @@ _MAX_UNBROKEN = 10**8  # Pixel steps between returns to Python, where Ctrl-C is 
 # On a pixel grid an equality is never met exactly, so the ellipse's q always creeps.
 _Q_WEIGHTS = {"ellipse": 0.02, "star": 0.2, None: 0.0}
 _MIN_BAND_PIXELS = 30_000  # Below this, waking a thread costs more than it saves.
+
+Stepper = Callable[[int, int], None]
+"""Takes the steps from its first argument up to its second."""
+
+start, follow_moments = portable(dual_kernels.start), portable(dual_kernels.follow_moments)
+_total_change = portable(dual_kernels.total_change)
 
 
 @dataclass(frozen=True)
@@ -60,8 +67,8 @@ class Iterate:
 
         It counts q as well, since against strong scores q builds up long before u gives way.
         """
-        in_u = dual_kernels.total_change(self.u, self.last_u) / min(len(self.u), 2)
-        in_q = dual_kernels.total_change(self.q, self.last_q) / problem.step_size
+        in_u = _total_change(self.u, self.last_u) / min(len(self.u), 2)
+        in_q = _total_change(self.q, self.last_q) / problem.step_size
         area = sum(float(self.u[label].sum()) for label in problem.classes)
         return max(in_u, _Q_WEIGHTS[problem.shape] * in_q) / max(
             math.sqrt(4 * math.pi * area), _MIN_PERIMETER
@@ -94,43 +101,51 @@ def ascend(problem: Problem, pauses: Iterable[int]) -> Iterator[Iterate]:
     """Yield the state after each of these numbers of steps."""
     scores, star = problem.scores, problem.shape == "star"
     _, rows, cols = scores.shape
-    classes = np.array(problem.classes if problem.shape else (), np.int64)
+    classes = beside(np.array(problem.classes if problem.shape else (), np.int64), scores)
     center = problem.center or ((rows - 1) / 2, (cols - 1) / 2)
     matrix = (-1, 0, 0, -1) if star else (0, 1, -1, 0)
-    fields = np.tile(np.array([*center, *matrix], np.float32), (len(classes), 1))
-    row_sums = np.empty((len(classes), rows, 3), np.float32)
-    taps = smoothing_taps(problem.spacing)
+    fields = beside(np.tile(np.array([*center, *matrix], np.float32), (len(classes), 1)), scores)
+    row_sums = np.empty((len(classes), rows, 3), np.float32, like=scores)
+    taps = beside(smoothing_taps(problem.spacing), scores)
     min_q = 0 if star else -np.inf
     eps, *_, floor = settings = tuple(
         np.array(
             [problem.eps, problem.smoothing, problem.step_size, min_q, problem.moment_floor], "f4"
         )
     )
-    bands = num_bands(scores)
     follow = problem.center is None, not star
 
-    u, next_u, q, next_q = _aligned(*[scores.shape] * 2, *[(len(classes), rows, cols)] * 2)
+    u, next_u, q, next_q = _aligned(scores, *[scores.shape] * 2, *[(len(classes), rows, cols)] * 2)
     us, qs, u[:] = (u, next_u), (q, next_q), scores
-    dual_kernels.start(us[0], eps, classes, fields, floor, row_sums)
+    start(us[0], eps, classes, fields, floor, row_sums)
     if problem.center is None:
-        dual_kernels.follow_moments(row_sums, not star, fields)
-    arrays = scores, us, qs, row_sums, classes, fields, taps
-    for steps in pairwise(chain([0], pauses)):
-        counters = new_counters(bands)
-        together(
-            partial(dual_kernels.dual_steps, *arrays, settings, follow, steps, bands, counters),
-            bands,
-        )
-        now = steps[1] % 2
-        yield Iterate(steps[1], us[now], qs[now], us[1 - now], qs[1 - now])
+        follow_moments(row_sums, not star, fields)
+    run = _stepper(scores, us, qs, row_sums, classes, fields, taps, settings, follow)
+    for done, stop in pairwise(chain([0], pauses)):
+        run(done, stop)
+        now = stop % 2
+        yield Iterate(stop, us[now], qs[now], us[1 - now], qs[1 - now])
 
 
-def _aligned(*shapes: tuple[int, ...]) -> list[Floats]:
+@portable
+def _stepper(scores: Floats, *arguments: Any) -> Stepper:
+    """The arguments are the first of `dual_steps`."""
+    bands = num_bands(scores)
+
+    def run(done: int, stop: int) -> None:
+        share = partial(dual_kernels.dual_steps, scores, *arguments)
+        together(partial(share, (done, stop), bands, new_counters(bands)), bands)
+
+    return run
+
+
+def _aligned(like: Floats, *shapes: tuple[int, ...]) -> list[Floats]:
     """Zeroed arrays that start on cache lines, but not on lines that compete for the cache."""
     sizes = [math.prod(shape) for shape in shapes]
     starts = np.cumsum([0, *((size // _LINE + _STAGGER) * _LINE for size in sizes)])
-    block = np.zeros(starts[-1] + _LINE, np.float32)
-    block = block[-block.ctypes.data // block.itemsize % _LINE :]
+    block = np.zeros(starts[-1] + _LINE, np.float32, like=like)
+    if not on_gpu(block):  # CuPy aligns its arrays itself.
+        block = block[-block.ctypes.data // block.itemsize % _LINE :]
     return [
         block[at : at + n].reshape(shape)
         for at, n, shape in zip(starts, sizes, shapes, strict=False)
@@ -139,6 +154,8 @@ def _aligned(*shapes: tuple[int, ...]) -> list[Floats]:
 
 def num_bands(scores: Floats) -> int:
     """Into how many bands of rows, one per thread, to split a step."""
+    if on_gpu(scores):
+        return 1
     return max(1, min(num_threads(), scores.size // _MIN_BAND_PIXELS, int(scores.shape[1])))
 
 

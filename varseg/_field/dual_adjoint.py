@@ -10,6 +10,7 @@ import numpy as np
 
 from varseg._backend.jit import helper, kernel
 from varseg._backend.scalar import f32
+from varseg._backend.warps import across_lanes, has_turn, lanes, warps
 from varseg._core.types import Array, Doubles, Floats
 from varseg._field.dual_kernels import (
     MIN_MASS,
@@ -49,7 +50,7 @@ def pull_back_step(
         p = p' - tau T . grad z^
         u^ = 2 lambda k * z^ - div(p T)
 
-    `row_pulls` receives `_pull_row`, from which follows the part of u^ that passes through T.
+    `row_pulls` receives `pull_row`, from which follows the part of u^ that passes through T.
     """
     classes, _, cols = u.shape
     line, spare = np.empty(cols + 2 * PAD, u.dtype), np.empty(cols, u.dtype)
@@ -64,7 +65,7 @@ def pull_back_step(
             ascend_row(grad_z[label], row, new_p[k, row], tau, f32(-np.inf), p_row, down, across)
             if row >= first:
                 pulls = row_pulls[k, row]
-                _pull_row(fields[k], row, u[label], grad_z[label], new_q[k, row], p_row, pulls)
+                pull_row(fields[k], row, u[label], grad_z[label], new_q[k, row], p_row, pulls)
         if row < first:
             continue
         for label in range(classes):
@@ -74,7 +75,7 @@ def pull_back_step(
 
 
 @helper
-def _pull_row(
+def pull_row(
     field: Floats, row: int, u: Floats, grad_z: Floats, q: Floats, p: Floats, pulls: Floats
 ) -> None:
     """Sums of V^ and of V^ (col - centre), down and across, where T = V / |V|:
@@ -85,19 +86,22 @@ def _pull_row(
     rows, cols = u.shape
     below, last, line = min(row + 1, rows - 1), cols - 1, field_along(field, row)
     u_here, u_below, z_here, z_below = u[row], u[below], grad_z[row], grad_z[below]
-    # The last column has no difference across.
-    down = q[last] * (z_below[last] - z_here[last]) + p[last] * (u_below[last] - u_here[last])
-    total_down, total_across = _through_unit_length(field_at(line, last), down, f32(0))
-    offset = f32(last) - field[1]
-    moment_down, moment_across = total_down * offset, total_across * offset
-    for col in range(last):
+    total_down, total_across, moment_down, moment_across = f32(0), f32(0), f32(0), f32(0)
+    for col in lanes(last):
         down = q[col] * (z_below[col] - z_here[col]) + p[col] * (u_below[col] - u_here[col])
         across = q[col] * (z_here[col + 1] - z_here[col]) + p[col] * (u_here[col + 1] - u_here[col])
         down, across = _through_unit_length(field_at(line, col), down, across)
         offset = f32(np.int32(col)) - field[1]
         total_down, total_across = total_down + down, total_across + across
         moment_down, moment_across = moment_down + down * offset, moment_across + across * offset
-    pulls[0], pulls[1], pulls[2], pulls[3] = total_down, moment_down, total_across, moment_across
+    # The last column has no difference across. Only the lane that wrote its p may read it.
+    down = q[last] * (z_below[last] - z_here[last]) + p[last] * (u_below[last] - u_here[last])
+    down = down if has_turn(last) else f32(0)
+    down, across = _through_unit_length(field_at(line, last), down, f32(0))
+    offset = f32(last) - field[1]
+    pulls[0], pulls[2] = across_lanes(total_down + down), across_lanes(total_across + across)
+    pulls[1] = across_lanes(moment_down + down * offset)
+    pulls[3] = across_lanes(moment_across + across * offset)
 
 
 @helper
@@ -114,16 +118,20 @@ def pull_back_fields(row_pulls: Floats, fields: Floats, grad_fields: Doubles) ->
     A^ = sum of V^ (pixel - centre)^T
     centre^ = -A^T (sum of V^)
     """
-    for k in range(len(fields)):
+    for k in warps(len(fields)):
         field, grad = fields[k], grad_fields[k]
-        for row in range(row_pulls.shape[1]):
-            for part in range(2):  # Down, then across.
-                total, moment = row_pulls[k, row, 2 * part], row_pulls[k, row, 2 * part + 1]
-                by_row, by_col = 2 * part + 2, 2 * part + 3
-                grad[0] -= field[by_row] * total
-                grad[1] -= field[by_col] * total
-                grad[by_row] += total * (row - field[0])
-                grad[by_col] += moment
+        for part in range(2):  # Down, then across.
+            total, by_row, by_col = 0.0, 0.0, 0.0
+            for row in lanes(row_pulls.shape[1]):
+                total += row_pulls[k, row, 2 * part]
+                by_row += row_pulls[k, row, 2 * part] * (row - field[0])
+                by_col += row_pulls[k, row, 2 * part + 1]
+            total, by_row, by_col = across_lanes(total), across_lanes(by_row), across_lanes(by_col)
+            if has_turn(0):
+                grad[0] -= field[2 * part + 2] * total
+                grad[1] -= field[2 * part + 3] * total
+                grad[2 * part + 2] += by_row
+                grad[2 * part + 3] += by_col
 
 
 @kernel
@@ -137,11 +145,14 @@ def pull_back_moments(
     `quadrics` receives its coefficients of 1, dr, dc, dr^2, dr dc and dc^2. A class with no mass
     had kept its field from the step before, so it keeps its `grad_fields` for that step too.
     """
-    for k in range(len(fields)):
+    for k in warps(len(fields)):
         mass, _, _, rr, rc, cc = moments(row_sums[k])
         field, grad, quadric = fields[k], grad_fields[k], quadrics[k]
+        if not has_turn(0):
+            continue
         if mass < MIN_MASS:
-            quadric[:] = 0
+            for term in range(6):
+                quadric[term] = 0
             continue
         size, grad_size = field_size(rr, cc), 0.0
         for entry in range(2, 6):
@@ -149,8 +160,10 @@ def pull_back_moments(
         grad_rr, grad_cc = grad_size + grad[3] / size, grad_size - grad[4] / size
         grad_rc = (grad[5] - grad[2]) / size
         constant = -(grad_rr * rr + grad_rc * rc + grad_cc * cc)
-        for term, value in enumerate((constant, grad[0], grad[1], grad_rr, grad_rc, grad_cc)):
-            quadric[term], grad[term] = value / mass, 0
+        quadric[0], quadric[1], quadric[2] = constant / mass, grad[0] / mass, grad[1] / mass
+        quadric[3], quadric[4], quadric[5] = grad_rr / mass, grad_rc / mass, grad_cc / mass
+        for entry in range(6):
+            grad[entry] = 0
 
 
 @kernel
@@ -179,7 +192,7 @@ def pull_back_softmax(
     for row in range(first, stop):
         for k in range(len(constrained)):
             label = constrained[k]
-            _add_quadric_row(quadrics[k], fields[k], row, u[label, row], floor, grad_u[label, row])
+            add_quadric_row(quadrics[k], fields[k], row, u[label, row], floor, grad_u[label, row])
         mean[:] = 0
         for label in range(classes):
             for col in range(cols):
@@ -188,18 +201,23 @@ def pull_back_softmax(
             values, pulls = u[label, row], grad_u[label, row]
             out, total = grad_z[label, row], grad_scores[label, row]
             for col in range(cols):
-                grad = values[col] * (pulls[col] - mean[col]) * sharpness
-                grad = f32(0) if abs(grad) < f32(_NEGLIGIBLE) else grad
+                grad = through_softmax(values[col], pulls[col], mean[col], sharpness)
                 out[col], total[col] = grad, total[col] + grad
 
 
 @helper
-def _add_quadric_row(
+def through_softmax(u: f32, grad_u: f32, mean: f32, sharpness: f32) -> f32:
+    grad = u * (grad_u - mean) * sharpness
+    return f32(0) if abs(grad) < f32(_NEGLIGIBLE) else grad
+
+
+@helper
+def add_quadric_row(
     quadric: Floats, field: Floats, row: int, u: Floats, floor: f32, grad_u: Floats
 ) -> None:
     dr, center = f32(row) - field[0], field[1]
     constant = quadric[0] + dr * (quadric[1] + dr * quadric[3])
     linear, square = quadric[2] + dr * quadric[4], quadric[5]
-    for col in range(len(u)):
+    for col in lanes(len(u)):
         dc = f32(np.int32(col)) - center
         grad_u[col] += constant + dc * (linear + dc * square) if u[col] > floor else f32(0)

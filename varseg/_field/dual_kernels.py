@@ -9,6 +9,7 @@ import numpy as np
 from varseg._backend.jit import helper, kernel
 from varseg._backend.scalar import exp, f32, sigmoid
 from varseg._backend.tickets import ALL_TAKEN, finish, open_next_step, take
+from varseg._backend.warps import across_lanes, has_turn, lanes, warps
 from varseg._core.types import Array, Floats
 
 REACH = 2
@@ -21,6 +22,8 @@ MIN_MASS = 1e-6
 """A class with less than this has no moments."""
 
 FieldLine = tuple[f32, f32, f32, f32, f32]
+Settings = tuple[f32, f32, f32, f32, f32]
+"""eps, lambda, tau, the least q, and the floor of the moments."""
 
 
 @kernel
@@ -32,7 +35,7 @@ def dual_steps(
     constrained: Array,
     fields: Floats,
     taps: Floats,
-    settings: tuple[f32, f32, f32, f32, f32],
+    settings: Settings,
     follow: tuple[bool, bool],
     steps: tuple[int, int],
     bands: int,
@@ -86,7 +89,7 @@ def dual_step(
     constrained: Array,
     fields: Floats,
     taps: Floats,
-    settings: tuple[f32, f32, f32, f32, f32],
+    settings: Settings,
     as_logits: bool,
     first: int,
     stop: int,
@@ -167,10 +170,11 @@ def ascend_row(
     here, below = u[row], u[min(row + 1, rows - 1)]
     last = cols - 1
     for col in range(last):
-        slope = down[col] * (below[col] - here[col]) + across[col] * (here[col + 1] - here[col])
-        value = max(q[col] - tau * slope, min_q)
+        slopes = below[col] - here[col], here[col + 1] - here[col]
+        value = ascended(q[col], tau, min_q, (down[col], across[col]), slopes)
         new_q[col], down[col], across[col] = value, value * down[col], value * across[col]
-    new_q[last] = max(q[last] - tau * down[last] * (below[last] - here[last]), min_q)
+    last_slopes = below[last] - here[last], f32(0)
+    new_q[last] = ascended(q[last], tau, min_q, (down[last], across[last]), last_slopes)
     down[last], across[last] = new_q[last] * down[last], 0
     if row == rows - 1:
         for col in range(cols):
@@ -178,15 +182,30 @@ def ascend_row(
 
 
 @helper
+def ascended(q: f32, tau: f32, min_q: f32, t: tuple[f32, f32], slopes: tuple[f32, f32]) -> f32:
+    return max(q - tau * (t[0] * slopes[0] + t[1] * slopes[1]), min_q)
+
+
+@helper
+def blurred(taps: tuple[f32, f32, f32], value: f32, near_pair: f32, far_pair: f32) -> f32:
+    return taps[0] * value + taps[1] * near_pair + taps[2] * far_pair
+
+
+@helper
+def mirrored(index: int, size: int) -> int:
+    return min(max(index, -1 - index), 2 * size - 1 - index)
+
+
+@helper
 def blur_down(u: Floats, row: int, taps: Floats, line: Floats) -> None:
     """Blur across rows into the middle of `line`. Both borders mirror."""
     rows, cols = u.shape
-    far_up, up = u[max(row - 2, 1 - row)], u[max(row - 1, 0)]
-    down, far_down = u[min(row + 1, rows - 1)], u[min(row + 2, 2 * rows - 3 - row)]
-    here, middle, near, far = u[row], taps[0], taps[1], taps[2]
+    far_up, up = u[mirrored(row - 2, rows)], u[mirrored(row - 1, rows)]
+    down, far_down = u[mirrored(row + 1, rows)], u[mirrored(row + 2, rows)]
+    here, weights = u[row], (taps[0], taps[1], taps[2])
     for col in range(cols):
-        line[col + PAD] = (
-            middle * here[col] + near * (up[col] + down[col]) + far * (far_up[col] + far_down[col])
+        line[col + PAD] = blurred(
+            weights, here[col], up[col] + down[col], far_up[col] + far_down[col]
         )
     for k in range(REACH):
         line[PAD - 1 - k], line[cols + PAD + k] = line[PAD + k], line[cols + PAD - 1 - k]
@@ -207,12 +226,11 @@ def logit_row(
     down, above, across = flux[row & 1], flux[1 - (row & 1)], flux[2, PAD - 1 :]
     line = line[PAD - REACH :]
     twice = smoothing + smoothing
-    middle, near, far = twice * taps[0], twice * taps[1], twice * taps[2]
+    weights = twice * taps[0], twice * taps[1], twice * taps[2]
     for col in range(len(logits)):
-        blurred = middle * line[col + 2] + near * (line[col + 1] + line[col + 3])
-        blurred += far * (line[col] + line[col + 4])
+        near, far = line[col + 1] + line[col + 3], line[col] + line[col + 4]
         divergence = down[col] - above[col] + across[col + 1] - across[col]
-        logits[col] = scores[col] - bias + blurred - divergence
+        logits[col] = scores[col] - bias + blurred(weights, line[col + 2], near, far) - divergence
 
 
 @helper
@@ -244,13 +262,13 @@ def normalise_row(planes: Floats, row: int, eps: f32, peak: Floats, total: Float
 @helper
 def sum_row(u: Floats, floor: f32, center: f32, sums: Floats) -> None:
     """Sums of w, w x and w x^2, with w = max(u - floor, 0) and x measured from `center`."""
-    mass = first = second = f32(0)
-    for col in range(len(u)):
+    mass, first, second = f32(0), f32(0), f32(0)
+    for col in lanes(len(u)):
         weight, offset = max(u[col] - floor, f32(0)), f32(np.int32(col)) - center
         mass += weight
         first += weight * offset
         second += weight * offset * offset
-    sums[0], sums[1], sums[2] = mass, first, second
+    sums[0], sums[1], sums[2] = across_lanes(mass), across_lanes(first), across_lanes(second)
 
 
 @kernel
@@ -273,9 +291,9 @@ def follow_moments(row_sums: Floats, tangential: bool, fields: Floats) -> None:
 
     A class with no mass keeps its field.
     """
-    for k in range(len(fields)):
+    for k in warps(len(fields)):
         mass, r, c, rr, rc, cc = moments(row_sums[k])
-        if mass < MIN_MASS:
+        if mass < MIN_MASS or not has_turn(0):
             continue
         fields[k, 0], fields[k, 1] = r, fields[k, 1] + c
         if tangential:
@@ -290,11 +308,13 @@ def moments(row_sums: Floats) -> tuple[float, float, float, float, float, float]
 
     Rows are added in order, so the result does not depend on how threads shared them.
     """
-    mass = r = c = rr = rc = cc = 0.0
-    for row in range(len(row_sums)):
+    mass, r, c, rr, rc, cc = 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
+    for row in lanes(len(row_sums)):
         weight, first = np.float64(row_sums[row, 0]), np.float64(row_sums[row, 1])
         mass, r, rr = mass + weight, r + row * weight, rr + row * row * weight
         c, rc, cc = c + first, rc + row * first, cc + row_sums[row, 2]
+    mass, r, c = across_lanes(mass), across_lanes(r), across_lanes(c)
+    rr, rc, cc = across_lanes(rr), across_lanes(rc), across_lanes(cc)
     r, c = r / mass, c / mass
     return mass, r, c, rr / mass - r * r, rc / mass - r * c, cc / mass - c * c
 

@@ -1,8 +1,8 @@
 """From the class probabilities of dual ascent to a result."""
 
 import numpy as np
-from scipy import ndimage as ndi
 
+from varseg._backend.device import ndimage_for, to_host
 from varseg._core.contours import find_outlines
 from varseg._core.ellipse import Ellipse
 from varseg._core.results import EllipseResult, Measurements
@@ -35,7 +35,7 @@ def region_result(
     placed = [outline + window[:2] for outline in outlines]
     in_pixels = Measurements.of_contours(placed, (1.0, 1.0))
     if not in_pixels.area > 0:
-        return EllipseResult.not_found(scene.shape, num_iter)
+        return EllipseResult.not_found(scene.shape, num_iter, like=u)
     square = scene.spacing == (1.0, 1.0)
     probability = u[0] if single else np.minimum(u[list(classes)].sum(axis=0), 1)
     return EllipseResult(
@@ -52,6 +52,7 @@ def region_result(
 
 def around_point(logits: Floats, point: tuple[int, int]) -> Floats:
     """Turn every part of the object that does not reach the point into background."""
+    ndi = ndimage_for(logits)
     parts, _ = ndi.label(ndi.uniform_filter(logits, 5) > 0)
     if parts[point] == 0:
         return logits
@@ -68,5 +69,5 @@ def _support(outlines: list[Doubles], logits: Floats) -> float:
     inward = _PROBES[:, None, None] * (np.stack([-across, down], axis=1) / lengths[:, None])
     probes = np.rint((starts + ends) / 2 + np.stack([inward, -inward])).astype(int)
     rows, cols = (probes[..., axis].clip(0, logits.shape[axis] - 1) for axis in (0, 1))
-    inside, outside = np.sign(logits[rows, cols]).mean(axis=1)
+    inside, outside = np.sign(to_host(logits[rows, cols])).mean(axis=1)
     return float(np.clip((inside - outside) @ lengths / (2 * lengths.sum()), 0, 1))

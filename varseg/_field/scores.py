@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from varseg._backend.device import full
 from varseg._core import similarity
 from varseg._core.ellipse import Ellipse
 from varseg._core.scene import Scene
@@ -27,7 +28,7 @@ def about_ellipse(scene: Scene, window: Box, ellipse: Ellipse) -> Floats:
     Where the sides look alike, as about a ring, the logits fade to zero.
     """
     planes, known = scene.read(window)
-    radius = np.sqrt(ellipse.squared_radius(window))
+    radius = np.sqrt(ellipse.squared_radius(window, like=planes))
     near = np.abs(radius - 1) < 2 * _FREE_BAND
     near = near if known is None else near & known
     inside, outside = near & (radius < 1), near & (radius > 1)
@@ -35,17 +36,18 @@ def about_ellipse(scene: Scene, window: Box, ellipse: Ellipse) -> Floats:
     if not (inside.any() and outside.any()):
         return logits[None]
     reliability = (logits[inside].mean() - logits[outside].mean()) / (2 * TYPICAL_LOGIT)
-    logits *= np.clip(2 * reliability, 0, 1) ** 2
+    logits *= np.clip(2 * float(reliability), 0, 1) ** 2
     return (logits if known is None else logits * known)[None]
 
 
 def guided(scores: Floats, window: Box, ellipse: Ellipse, classes: tuple[int, ...]) -> Floats:
     """Leave the outline to the scores near an ellipse, and let the ellipse decide further off."""
-    depth = (1 - np.sqrt(ellipse.squared_radius(window))) / _FREE_BAND
+    depth = (1 - np.sqrt(ellipse.squared_radius(window, like=scores))) / _FREE_BAND
     if len(scores) > 1:
         scores = scores - scores.max(axis=0)
     limited = np.clip(scores, -TYPICAL_LOGIT, TYPICAL_LOGIT)
-    limited[list(classes)] += TYPICAL_LOGIT * np.clip(depth, -4, 4)
+    for label in classes:
+        limited[label] += TYPICAL_LOGIT * np.clip(depth, -4, 4)
     return limited
 
 
@@ -55,11 +57,11 @@ def apply_prompts(scores: Floats, scene: Scene, window: Box, classes: tuple[int,
         scores[0] = around_point(scores[0], point)
     if scene.box is not None:
         top, left, bottom, right = np.maximum(np.subtract(scene.box, window[:2] * 2), 0)
-        beyond = np.ones(scores.shape[1:], bool)
+        beyond = full(scores.shape[1:], True, scores)
         beyond[top:bottom, left:right] = False
         rival = scores[:, beyond].min(axis=0) if len(scores) > 1 else 0
         for label in classes:
-            scores[label, beyond] = np.minimum(scores[label, beyond], rival - TYPICAL_LOGIT)
+            scores[label][beyond] = np.minimum(scores[label][beyond], rival - TYPICAL_LOGIT)
 
 
 def _pixel_at(scene: Scene, window: Box) -> tuple[int, int] | None:

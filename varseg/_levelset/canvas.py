@@ -2,9 +2,11 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
+from varseg._backend.device import to_host
 from varseg._core import filters
 from varseg._core.examples import Example
 from varseg._core.grid import Grid
@@ -47,7 +49,7 @@ class Canvas:
     def place(self, plane: Array) -> Floats:
         """Bring a plane of the image's shape onto the canvas."""
         planes, _ = Scene(plane[..., None]).sample(self.grid, centred=False)
-        return np.asarray(planes[0])
+        return cast(Floats, planes[0])
 
     def structure(self) -> float:
         """How much of the variation is left after a wide blur: almost none of noise."""
@@ -116,7 +118,7 @@ class Framing(Model):
     def canvas(self, scene: Scene) -> Canvas:
         window = scene.window(_BOX_MARGIN)
         grid = Grid.covering(window, scene.spacing, self._pixel_size(scene, window))
-        planes, known = scene.sample(grid)
+        planes, known = map(to_host, scene.sample(grid))  # The learned models need the CPU.
         known /= np.maximum(grid.coverage(scene.shape), 1e-6)
         standard = np.stack([_standardised(plane, known) for plane in planes])
         channels = np.einsum("ij,jmn->imn", self.whitening, standard)

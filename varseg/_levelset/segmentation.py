@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from varseg._backend.device import full, to_host
 from varseg._core.contours import find_outlines
 from varseg._core.results import LevelSetResult, Measurements
 from varseg._core.scene import Scene, pasted, slices
@@ -42,10 +43,14 @@ def segment(
     reading = read(canvas, model, options.method)
     expert = reading.expert
     given = None if start is None else redistance(canvas.place(start))
-    energy, level_set = evolution.begin(reading.energy, expert.topology, canvas.point, given)
+    energy, level_set = evolution.begin(
+        reading.energy.beside(scene.pixels), expert.topology, canvas.point, given
+    )
     region = level_set < 0
     if start is None and not canvas.boxed and 0 < region.mean() < _TOO_SMALL * model.min_share:
-        return segment(replace(scene, box=_box_around(region, canvas)), model, options, None, units)
+        return segment(
+            replace(scene, box=_box_around(to_host(region), canvas)), model, options, None, units
+        )
 
     scene = replace(scene, spacing=units)
     steps = evolution.evolve(level_set, energy, expert.curvature, options.curvature_weight)
@@ -81,14 +86,14 @@ def _result(
         return _not_found(scene, num_iter)
     restored = patch
     if patch.shape != scene.shape:
-        restored = np.full(scene.shape, BAND * pixel, np.float32)
+        restored = full(scene.shape, np.float32(BAND * pixel), patch)
         restored[slices(window)] = patch
     corners = np.reshape(window, (2, 2)) - 0.5
     contours = [grid.to_image(outline).clip(*corners) for outline in find_outlines(-level_set)]
     return LevelSetResult(
         mask=pasted(mask, window, scene.shape),
         status=status,
-        confidence=reading.confidence(level_set < 0),
+        confidence=reading.confidence(to_host(level_set < 0)),
         num_iter=num_iter,
         measurements=Measurements.of_contours(contours, scene.spacing),
         level_set=restored,
@@ -98,11 +103,11 @@ def _result(
 
 def _not_found(scene: Scene, num_iter: int) -> LevelSetResult:
     return LevelSetResult(
-        mask=np.zeros(scene.shape, bool),
+        mask=np.zeros(scene.shape, bool, like=scene.pixels),
         status="not_found",
         confidence=0.0,
         num_iter=num_iter,
         measurements=Measurements(),
-        level_set=np.full(scene.shape, BAND, np.float32),
+        level_set=full(scene.shape, np.float32(BAND), scene.pixels),
         contours=[],
     )

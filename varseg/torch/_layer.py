@@ -7,7 +7,7 @@ from torch import Tensor
 
 from varseg._core import checks
 from varseg.torch._checks import Classes, constrained_classes, named_classes, working_logits
-from varseg.torch._operator import ellipse_prior
+from varseg.torch._operator import DEVICES, ellipse_prior
 
 
 class EllipsePrior(torch.nn.Module):
@@ -15,7 +15,7 @@ class EllipsePrior(torch.nn.Module):
 
     This is the ESP module of [1]_: `num_iter` steps of `ellipse_prior_segment`'s "dual" method.
     It maps logits of shape (B, C, H, W) to logits, for a sigmoid if C is 1 and otherwise for a
-    softmax. It has no weights, and runs on the CPU only.
+    softmax. It has no weights, and runs on the CPU or, with CuPy, on CUDA.
 
     Parameters
     ----------
@@ -32,10 +32,10 @@ class EllipsePrior(torch.nn.Module):
         Of the dual variable, the paper's tau. The default is `eps`; more than that oscillates.
     moment_floor : float
         Only probability above this shapes the ellipse. The paper has 0.
-    detach_moments : bool
-        Treat each step's ellipse as a constant in the backward pass. The exact gradient can
-        explode while the predicted object covers only a few dozen pixels; this one is tame, and
-        is the safer choice for training.
+    detach_moments : bool, optional
+        Whether the backward pass treats each step's ellipse as a constant. By default it does so
+        only for an image whose exact gradient explodes, to over ten times the detached one. That
+        happens while the predicted object covers only a few dozen pixels.
 
     References
     ----------
@@ -62,7 +62,7 @@ class EllipsePrior(torch.nn.Module):
         smoothing: float = 1.0,
         step_size: float | None = None,
         moment_floor: float = 0.25,
-        detach_moments: bool = False,
+        detach_moments: bool | None = None,
     ) -> None:
         super().__init__()
         self.num_iter = checks.count(num_iter, "num_iter")
@@ -73,13 +73,14 @@ class EllipsePrior(torch.nn.Module):
         self.moment_floor = checks.positive(moment_floor, "moment_floor", or_zero=True)
         if self.moment_floor >= 1:
             raise ValueError(f"`moment_floor` must be below 1, not {moment_floor}.")
-        self.detach_moments = bool(detach_moments)
+        self.detach_moments = None if detach_moments is None else bool(detach_moments)
 
     def forward(self, logits: Tensor) -> Tensor:
         scores = working_logits(logits)
-        if scores.device.type not in ("cpu", "meta"):
+        device = scores.device.type
+        if device not in (*DEVICES, "meta"):
             raise ValueError(
-                f"`logits` is on {scores.device}, but EllipsePrior runs on the CPU only. "
+                f"`logits` is on {scores.device}, but EllipsePrior runs on the CPU and on CUDA. "
                 "Pass `logits.cpu()`; gradients flow back through the copy."
             )
         classes = constrained_classes(self.ellipse_class, scores.shape[1])
@@ -88,7 +89,8 @@ class EllipsePrior(torch.nn.Module):
         result: Tensor = ellipse_prior(
             scores, classes, self.num_iter, *settings, self.detach_moments, keep_checkpoints
         )[0]
-        return result if torch.is_autocast_enabled("cpu") else result.to(logits.dtype)
+        autocast = device in DEVICES and torch.is_autocast_enabled(device)
+        return result if autocast else result.to(logits.dtype)
 
     def extra_repr(self) -> str:
         names = inspect.signature(EllipsePrior).parameters

@@ -1,6 +1,6 @@
 """The unrolled solver as a PyTorch operator, whose kernels work in the tensors' own memory."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -10,8 +10,10 @@ from varseg._backend.threads import thread_map
 from varseg._core.types import Array
 from varseg.torch._unrolled import State, Unrolled, checkpoint_steps, state_shapes
 
+DEVICES = "cpu", "cuda"
 
-@torch.library.custom_op("varseg::ellipse_prior", mutates_args=(), device_types="cpu")
+
+@torch.library.custom_op("varseg::ellipse_prior", mutates_args=(), device_types=DEVICES)
 def ellipse_prior(
     scores: Tensor,
     classes: Sequence[int],
@@ -20,7 +22,7 @@ def ellipse_prior(
     smoothing: float,
     step_size: float,
     moment_floor: float,
-    detach_moments: bool,
+    detach_moments: bool | None,
     keep_checkpoints: bool,
 ) -> list[Tensor]:
     """The logits, followed by the four parts of the checkpoints that the backward pass needs."""
@@ -31,11 +33,11 @@ def ellipse_prior(
         solver = Unrolled(_array(scores, item), *settings)
         solver.forward(_array(logits, item), _states(checkpoints, item))
 
-    thread_map(run, range(len(scores)))
+    _for_each_item(run, scores)
     return outputs
 
 
-@torch.library.custom_op("varseg::ellipse_prior_backward", mutates_args=(), device_types="cpu")
+@torch.library.custom_op("varseg::ellipse_prior_backward", mutates_args=(), device_types=DEVICES)
 def ellipse_prior_backward(
     grad_logits: Tensor,
     scores: Tensor,
@@ -46,7 +48,7 @@ def ellipse_prior_backward(
     smoothing: float,
     step_size: float,
     moment_floor: float,
-    detach_moments: bool,
+    detach_moments: bool | None,
 ) -> Tensor:
     """The derivative by the scores."""
     settings = classes, num_iter, eps, smoothing, step_size, moment_floor, detach_moments
@@ -57,13 +59,32 @@ def ellipse_prior_backward(
         states = _states(checkpoints, item)
         solver.backward(_array(grad_logits, item), states, _array(grad_scores, item))
 
-    thread_map(run, range(len(scores)))
+    _for_each_item(run, scores)
     return grad_scores
+
+
+def _for_each_item(run: Callable[[int], None], batch: Tensor) -> None:
+    """On the CPU across threads, and on CUDA in turn on PyTorch's current stream."""
+    if not batch.is_cuda:
+        thread_map(run, range(len(batch)))
+        return
+    import cupy
+
+    stream = torch.cuda.current_stream(batch.device)
+    with cupy.cuda.Device(batch.device.index), cupy.cuda.Stream.from_external(stream):
+        for item in range(len(batch)):
+            run(item)
 
 
 def _array(batch: Tensor, item: int) -> Array:
     """A view of one item. Only an input with another layout, such as channels last, is copied."""
-    return batch.detach()[item].contiguous().numpy()
+    tensor = batch.detach()[item].contiguous()
+    if not tensor.is_cuda:
+        return tensor.numpy()
+    import cupy
+
+    view: Array = cupy.asarray(tensor)
+    return view
 
 
 def _states(checkpoints: Sequence[Tensor], item: int) -> list[State]:

@@ -2,13 +2,16 @@
 
 import numpy as np
 
+from varseg._backend.device import portable
 from varseg._backend.jit import helper, kernel
 from varseg._backend.scalar import f32, sigmoid
+from varseg._backend.warps import lanes
 from varseg._core.types import Array, Floats
 
-_PEAKS = 2
+PEAKS = 2
 
 
+@portable
 @kernel
 def respond(features: Floats, chosen: Array, profiles: Floats, bias: f32, kinds: Array) -> Floats:
     """The probability of the outline at each offset r of each ray t of pose p:
@@ -37,34 +40,40 @@ def _correlate(features: Floats, profile: Floats, bias: f32, rays: int, out: Flo
         out[i] = sigmoid(out[i] + bias)
 
 
+@portable
 @kernel
 def edge_points(responses: Floats, directions: Floats, step: f32) -> Floats:
     """The two highest peaks on each ray, as (x, y, height) in the pose's unit frame."""
-    count, offsets, rays = responses.shape
-    points = np.zeros((count, 3, _PEAKS * rays), np.float32)
+    count, _, rays = responses.shape
+    points = np.zeros((count, 3, PEAKS, rays), np.float32)
     for index in range(count):
-        _two_peaks(responses[index], points[index])
-        for peak in range(_PEAKS):
-            x, y = points[index, 0, peak * rays :], points[index, 1, peak * rays :]
-            for t in range(rays):
-                radius = f32(1) + step * (x[t] - f32(offsets // 2))
-                x[t], y[t] = radius * directions[0, t], radius * directions[1, t]
-    return points
+        place_peaks(responses[index], directions, step, points[index])
+    return points.reshape(count, 3, PEAKS * rays)
 
 
 @helper
-def _two_peaks(response: Floats, peaks: Floats) -> None:
-    """Each peak's offset, by a parabola through three samples, into row 0 and its height into 2."""
+def place_peaks(response: Floats, directions: Floats, step: f32, points: Floats) -> None:
+    _two_peaks(response, points[0], points[2])
+    for peak in range(PEAKS):
+        x, y = points[0, peak], points[1, peak]
+        for t in lanes(len(x)):
+            radius = f32(1) + step * (x[t] - f32(len(response) // 2))
+            x[t], y[t] = radius * directions[0, t], radius * directions[1, t]
+
+
+@helper
+def _two_peaks(response: Floats, places: Floats, heights: Floats) -> None:
+    """Each peak's height, and its offset by a parabola through three samples."""
     offsets, rays = response.shape
-    first_at, second_at, first, second = peaks[0], peaks[0, rays:], peaks[2], peaks[2, rays:]
+    first_at, second_at, first, second = places[0], places[1], heights[0], heights[1]
     for offset in range(1, offsets - 1):
         inner, middle, outer = response[offset - 1], response[offset], response[offset + 1]
-        for t in range(rays):
+        for t in lanes(rays):
             rise, fall = middle[t] - inner[t], middle[t] - outer[t]
             at = f32(offset) + f32(0.5) * (rise - fall) / (rise + fall + f32(1e-12))
             height = middle[t] if (rise > 0) & (fall >= 0) else f32(0)
             best, best_at, runner_up, runner_up_at = first[t], first_at[t], second[t], second_at[t]
-            wins, places = height > best, height > runner_up
+            wins, follows = height > best, height > runner_up
             first[t], first_at[t] = max(height, best), at if wins else best_at
             second[t] = max(runner_up, min(height, best))
-            second_at[t] = best_at if wins else (at if places else runner_up_at)
+            second_at[t] = best_at if wins else (at if follows else runner_up_at)

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from varseg._backend.device import portable
 from varseg._backend.jit import kernel
 from varseg._backend.scalar import f32, sigmoid
+from varseg._backend.warps import threads
 from varseg._core.ellipse import Ellipse
 from varseg._core.results import EllipseResult, Measurements
 from varseg._core.scene import Scene, clipped, pasted
@@ -38,7 +40,7 @@ class Finding:
         # Past this ring the probability is under 1e-4, and is left at zero.
         last = min(int(np.searchsorted(-logits, 9)), len(RINGS) - 1)
         window = clipped(ellipse.bbox(float(RINGS[last])), scene.shape)
-        probability = ellipse.squared_radius(window)
+        probability = ellipse.squared_radius(window, like=scene.pixels)
         mask = probability <= 1
         _paint(probability.ravel(), mask.ravel(), logits[: last + 1].copy(), f32(len(RINGS) // 2))
         return EllipseResult(
@@ -52,11 +54,12 @@ class Finding:
         )
 
 
+@portable
 @kernel
 def _paint(values: Floats, inside: Mask, logits: Floats, rings_inside: f32) -> None:
     """Replace each squared radius by the sigmoid of its ring's logit; by 0 past the last ring."""
     end = f32(len(logits) - 1)
-    for i in range(len(values)):
+    for i in threads(len(values)):
         position = values[i] * rings_inside
         if position < end:
             ring = np.uint32(position)
@@ -64,7 +67,7 @@ def _paint(values: Floats, inside: Mask, logits: Floats, rings_inside: f32) -> N
             values[i] = lower + (position - f32(ring)) * (upper - lower)
         else:
             values[i] = -np.inf
-    for i in range(len(values)):
+    for i in threads(len(values)):
         # Rounding must not put a pixel on the other side of one half than the mask does.
         logit = max(values[i], f32(1e-4)) if inside[i] else min(values[i], f32(-1e-4))
         values[i] = sigmoid(logit) if logit > -np.inf else f32(0)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from varseg._backend.device import to_host
 from varseg._core.ellipse import Ellipse
 from varseg._core.scene import Scene
 from varseg._core.types import Box, Floats, Mask
@@ -41,7 +42,7 @@ def find_in_logits(
         np.append(sample[sample > 0], highest),
         np.append(-sample[sample < 0], -lowest),
     )
-    limit = _SATURATION * min(side.mean() for side in sides)
+    limit = _SATURATION * min(float(side.mean()) for side in sides)
     levels = np.clip(cropped.pixels, -limit, limit)
     levels *= 127 / limit
     levels += 127.5
@@ -73,8 +74,8 @@ def _rings(logits: Floats, known: Mask | None, ellipse: Ellipse) -> Floats:
     places = np.rint(ellipse.center + RINGS[:, None, None] * spokes).astype(int)
     rows, cols = (places[..., axis].clip(0, logits.shape[axis] - 1) for axis in (0, 1))
     seen = (rows == places[..., 0]) & (cols == places[..., 1])
-    seen = seen if known is None else seen & known[rows, cols]
-    return np.where(seen, logits[rows, cols], np.float32(np.nan))
+    seen = seen if known is None else seen & to_host(known[rows, cols])
+    return np.where(seen, to_host(logits[rows, cols]), np.float32(np.nan))
 
 
 def _falling(means: Floats) -> Floats:

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varseg._backend.jit import kernel
+from varseg._backend.device import beside, portable, to_host
+from varseg._backend.jit import helper, kernel
 from varseg._backend.scalar import f32
+from varseg._backend.warps import lanes
 from varseg._core.grid import Grid
 from varseg._core.scene import Scene, clipped
 from varseg._core.types import Array, Box, Doubles, Floats, Pair
@@ -60,7 +62,7 @@ class Pyramid:
         if index not in self._levels:
             grid, planes, weight = self._sample(index)
             if self.projection is not None:
-                planes = np.einsum("pc,cij->pij", self.projection, planes)
+                planes = np.einsum("pc,cij->pij", beside(self.projection, planes), planes)
             if weight is not None:
                 planes = np.where(weight < _MIN_KNOWN_SHARE, np.float32(np.nan), planes)
             (row, col), (down, across) = grid.origin, self.scene.spacing
@@ -75,9 +77,17 @@ class Pyramid:
 
         Also returns, per pose, how many times coarser than asked the image itself is (at least 1).
         """
+        samples, blur = self.unwrap_in_place(poses, rings, directions, resolution)
+        return to_host(samples), blur
+
+    def unwrap_in_place(
+        self, poses: Doubles, rings: Floats, directions: Floats, resolution: float
+    ) -> tuple[Floats, Floats]:
+        """As `unwrap`, but the samples stay on the image's device."""
         indices, blur = _choose_levels(poses, resolution, self.scene.spacing)
         count = self.scene.num_channels if self.projection is None else len(self.projection)
-        samples = np.empty((len(poses), count, len(rings), directions.shape[1]), np.float32)
+        shape = len(poses), count, len(rings), directions.shape[1]
+        samples = np.empty(shape, np.float32, like=self.scene.pixels)
         for index in sorted(set(indices.tolist())):
             _, planes, frame = self.level(index)
             _unwrap(planes, frame, poses, indices, index, rings, directions, samples)
@@ -129,6 +139,7 @@ def _pixels_around(poses: Doubles, reach: float, spacing: Pair) -> Box:
     return math.floor(top) - 1, math.floor(left) - 1, math.ceil(bottom) + 2, math.ceil(right) + 2
 
 
+@portable
 @kernel
 def _unwrap(
     planes: Floats,
@@ -140,35 +151,49 @@ def _unwrap(
     directions: Floats,
     samples: Floats,
 ) -> None:
-    """samples[p, c, r, t] = planes[c] at centre + rings[r] A directions[t]; NaN off the plane."""
+    """`unwrap_pose` for the poses on this level."""
     channels, rows, cols = planes.shape
-    count = directions.shape[1]
-    flat, width = planes.reshape(channels, rows * cols), np.uint32(cols)
-    corner = np.empty(count, np.uint32)
-    down, across = np.empty(count, np.float32), np.empty(count, np.float32)
-    last_row, last_col, half = f32(rows - 1), f32(cols - 1), f32(0.5)
+    flat, count = planes.reshape(channels, rows * cols), directions.shape[1]
+    scratch = np.empty(count, np.uint32), np.empty(count, np.float32), np.empty(count, np.float32)
     for index in range(len(poses)):
-        if levels[index] != level:
-            continue
-        pose, size = poses[index], frame[2]
-        row, col = f32((pose[0] - frame[0]) / size), f32((pose[1] - frame[1]) / size)
-        for ring in range(len(rings)):
-            scale = rings[ring] / size
-            a, b, d = f32(pose[2] * scale), f32(pose[3] * scale), f32(pose[4] * scale)
-            for t in range(count):
-                r = row + a * directions[0, t] + b * directions[1, t]
-                c = col + b * directions[0, t] + d * directions[1, t]
-                near_r, near_c = min(max(r, f32(0)), last_row), min(max(c, f32(0)), last_col)
-                top = min(np.floor(near_r), last_row - f32(1))
-                left = min(np.floor(near_c), last_col - f32(1))
-                within = max(abs(r - near_r), abs(c - near_c)) <= half
-                corner[t] = np.int32(top) * np.int32(cols) + np.int32(left)
-                down[t], across[t] = near_r - top, near_c - left if within else f32(np.nan)
-            for channel in range(channels):
-                plane, out, one = flat[channel], samples[index, channel, ring], np.uint32(1)
-                for t in range(count):
-                    at = corner[t]
-                    upper = plane[at] + across[t] * (plane[at + one] - plane[at])
-                    at += width
-                    lower = plane[at] + across[t] * (plane[at + one] - plane[at])
-                    out[t] = upper + down[t] * (lower - upper)
+        if levels[index] == level:
+            pose, out = poses[index], samples[index]
+            unwrap_pose(flat, (rows, cols), frame, pose, rings, directions, scratch, out)
+
+
+@helper
+def unwrap_pose(
+    flat: Floats,
+    shape: tuple[int, int],
+    frame: tuple[float, float, float],
+    pose: Doubles,
+    rings: Floats,
+    directions: Floats,
+    scratch: tuple[Array, Floats, Floats],
+    samples: Floats,
+) -> None:
+    """samples[c, r, t] = plane c at centre + rings[r] A directions[t]; NaN off the plane."""
+    corner, down, across = scratch
+    last_row, last_col, size = f32(shape[0] - 1), f32(shape[1] - 1), frame[2]
+    row, col = f32((pose[0] - frame[0]) / size), f32((pose[1] - frame[1]) / size)
+    width, one = np.uint32(shape[1]), np.uint32(1)
+    for ring in range(len(rings)):
+        scale = rings[ring] / size
+        a, b, d = f32(pose[2] * scale), f32(pose[3] * scale), f32(pose[4] * scale)
+        for t in lanes(len(corner)):
+            r = row + a * directions[0, t] + b * directions[1, t]
+            c = col + b * directions[0, t] + d * directions[1, t]
+            near_r, near_c = min(max(r, f32(0)), last_row), min(max(c, f32(0)), last_col)
+            top = min(np.floor(near_r), last_row - f32(1))
+            left = min(np.floor(near_c), last_col - f32(1))
+            within = max(abs(r - near_r), abs(c - near_c)) <= f32(0.5)
+            corner[t] = np.uint32(np.int32(top) * np.int32(shape[1]) + np.int32(left))
+            down[t], across[t] = near_r - top, near_c - left if within else f32(np.nan)
+        for channel in range(len(flat)):
+            plane, out = flat[channel], samples[channel, ring]
+            for t in lanes(len(corner)):
+                at = corner[t]
+                upper = plane[at] + across[t] * (plane[at + one] - plane[at])
+                at += width
+                lower = plane[at] + across[t] * (plane[at + one] - plane[at])
+                out[t] = upper + down[t] * (lower - upper)

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from varseg._backend.device import portable
 from varseg._backend.jit import helper, kernel
 from varseg._backend.scalar import f32
 from varseg._core.types import Array, Doubles, Floats
@@ -75,6 +76,7 @@ def _templates(rings: Rings, elongation: float) -> tuple[Doubles, Array, Floats]
     )
 
 
+@portable
 def _match(plane: Floats, offsets: Array, weights: Floats, signed: bool) -> tuple[Floats, Array]:
     """Per pixel, the best template's sum of weights . g / (|g| + mean |g|), and its index.
 
@@ -128,9 +130,13 @@ def _saturated_gradient(plane: Floats, margin: int, slopes: Floats) -> None:
     scale = f32(rows * cols) / total if total > 0 else f32(0)
     down, across = slopes[0], slopes[1]
     for i in range(len(down)):
-        dr, dc = down[i] * scale, across[i] * scale
-        shrink = f32(1) / (np.sqrt(dr * dr + dc * dc) + f32(1))
-        down[i], across[i] = dr * shrink, dc * shrink
+        down[i], across[i] = saturated_slopes(down[i] * scale, across[i] * scale)
+
+
+@helper
+def saturated_slopes(dr: f32, dc: f32) -> tuple[f32, f32]:
+    shrink = f32(1) / (np.sqrt(dr * dr + dc * dc) + f32(1))
+    return dr * shrink, dc * shrink
 
 
 @helper
@@ -165,6 +171,7 @@ def _keep_best(
         which[col + 1] = np.int32(template) if score > old else which[col + 1]
 
 
+@portable
 @kernel
 def _best_peaks(best: Floats, which: Array, limit: int) -> Doubles:
     """The highest local maxima, as rows (row, col, template, score) in falling order."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from varseg._backend.device import to_host
 from varseg._backend.jit import kernel
 from varseg._backend.scalar import f32
 from varseg._core.scene import Scene
@@ -157,8 +158,8 @@ class Search:
             (*self.expectation.stretch, pull),
         )
         poses = self.bounds.confine(free)
-        weights = this_round.settled, rays.reach, rays.middle
-        return poses, _support(held, free, poses, responses, view.seen, chosen, *weights)
+        on_outline, weights = to_host(responses[:, rays.reach]), (this_round.settled, rays.middle)
+        return poses, _support(held, free, poses, on_outline, view.seen, chosen, *weights)
 
 
 @kernel
@@ -170,17 +171,16 @@ def _support(
     seen: Floats,
     chosen: Array,
     settled: float,
-    reach: int,
     middle: int,
 ) -> Doubles:
     """The weight that each fit holds, mixed with the response on its outline, per visible ray."""
-    support, rays = np.empty(len(held)), responses.shape[2]
+    support, rays = np.empty(len(held)), responses.shape[1]
     for index in range(len(held)):
         moved = on_outline = 0.0
         for k in range(5):
             moved += (confined[index, k] - free[index, k]) ** 2
         for t in range(rays):
-            on_outline += responses[index, reach, t]
+            on_outline += responses[index, t]
         # A pose that had to be forced into bounds has left its edges.
         kept = held[index] * (1 - _CONFINEMENT_COST * math.sqrt(moved) / radius_of(confined[index]))
         visible = rays * max(seen[chosen[index], middle], MOST_SEEN)

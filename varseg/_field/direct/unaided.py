@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from varseg._core.scene import Scene, clipped
-from varseg._core.similarity import Polarity, principal_axis
+from varseg._core.similarity import Polarity, principal_axes
 from varseg._core.types import Box, Doubles, Floats
 from varseg._field.direct import poses as geometry
 from varseg._field.direct import scan
@@ -111,8 +111,9 @@ def _in_frame(scene: Scene, bounds: Bounds, num_starts: int) -> Iterator[tuple[P
         low = max(low, smallest)
         pyramid = Pyramid(scene, _window(scene, 4 * largest))
         pyramid.prepare(COARSE.step * low)
+        projections = list(_colour_axes(pyramid, low))
         for elongation in _SCAN_ELONGATIONS:
-            for projection in _colour_axes(pyramid, low):
+            for projection in projections:
                 projected = pyramid.projected(projection)
                 poses, scores = scan.propose(
                     projected, (low, largest), _DISC, elongation, signed=False
@@ -139,11 +140,7 @@ def _colour_axes(pyramid: Pyramid, radius: float) -> Iterator[Floats | None]:
         yield None
         return
     samples = known_samples(pyramid.level(pyramid.index(radius / scan.RADIUS)).planes)
-    for _ in range(2):
-        if not samples.size:
-            return
-        axis = principal_axis(samples)
-        yield axis.astype(np.float32)[None]
-        before, samples = samples.var(axis=1).sum(), samples - np.outer(axis, axis @ samples)
-        if samples.var(axis=1).sum() <= 1e-6 * before:
-            return
+    if samples.size:
+        variances, axes = principal_axes(samples)
+        count = 2 if variances[1:].sum() > 1e-6 * variances.sum() else 1
+        yield from axes[:count, None].astype(np.float32)

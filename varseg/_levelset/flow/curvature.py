@@ -99,7 +99,7 @@ class CurvaturePrior(Model):
         """W, smoothed along the outline so that the explicit step is stable, on the band."""
         curves = curves_of(level_set)
         speeds = [_around(speed, _FORCE_TAPS) for speed in self.speeds(curves)]
-        return extend([curve.points for curve in curves], speeds, level_set.shape, _FORCE_BAND)[1]
+        return extend([curve.points for curve in curves], speeds, level_set, _FORCE_BAND)[1]
 
 
 def _around(values: Doubles, taps: Doubles) -> Doubles:

@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from varseg._backend.device import beside, to_host
 from varseg._core import filters
-from varseg._core.types import Floats, Pair
+from varseg._core.types import Array, Floats, Pair
 from varseg._levelset.flow.convex import relax
 from varseg._levelset.flow.curvature import CurvaturePrior
 from varseg._levelset.flow.distance import BAND, redistance
@@ -34,6 +35,15 @@ class Energy:
     length_cost: Floats
     matching: Callable[[Floats], Floats] | None = None
     """Evidence that depends on the level set; `evidence` then gives only the start."""
+
+    def beside(self, like: Array) -> "Energy":
+        """On the device of `like`. Only `matching` still needs the CPU."""
+        matching = self.matching
+        return Energy(
+            beside(self.evidence, like),
+            beside(self.length_cost, like),
+            matching and (lambda level_set: beside(matching(to_host(level_set)), like)),
+        )
 
     def relaxed(self) -> Floats:
         """Above 1/2 in the region of least energy, the curvature prior aside."""
@@ -77,4 +87,4 @@ def evolve(
 def change(before: Floats, after: Floats) -> float:
     """The area that the outline swept, as a share of the region's."""
     was, now = np.clip(0.5 - before, 0, 1), np.clip(0.5 - after, 0, 1)
-    return float(np.abs(now - was).sum() / max(now.sum(), 1))
+    return float(np.abs(now - was).sum() / max(float(now.sum()), 1))

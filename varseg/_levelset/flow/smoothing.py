@@ -2,14 +2,16 @@
 
 import numpy as np
 
-from varseg._backend.jit import kernel
+from varseg._backend.device import portable
+from varseg._backend.jit import helper, kernel
 from varseg._backend.scalar import f32
+from varseg._backend.warps import threads
 from varseg._core import filters
 from varseg._core.types import Array, Floats, Mask
 from varseg._levelset.flow.distance import BAND
 
 _NORMAL_DIFFUSIVITY = 0.01
-_TANGENTIAL_STEPS = 8
+TANGENTIAL_STEPS = 8
 _TANGENTIAL_TIME_STEP = 0.45  # Stable up to 0.5.
 
 
@@ -19,8 +21,8 @@ def shorten(level_set: Floats, band: Mask, rate: Floats) -> Floats:
     On a distance function this is motion by curvature, weighted by `rate`.
     """
     across, down = level_set.copy(), level_set.T.copy()
-    _solve_rows(across, band, rate)
-    _solve_rows(down, band.T.copy(), rate.T.copy())
+    _solve_rows(across, band, rate, np.empty_like(across))
+    _solve_rows(down, band.T.copy(), rate.T.copy(), np.empty_like(down))
     return (across + down.T) / 2
 
 
@@ -33,18 +35,18 @@ def diffuse_tangentially(level_set: Floats) -> Floats:
     cells = np.flatnonzero(near[:-1, :-1] & near[1:, 1:])
     cells += cells // (level_set.shape[1] - 1)
     smooth = level_set.copy()
-    guide, scratch = filters.blur(level_set, 2), np.empty((4, len(cells)), np.float32)
+    guide, scratch = filters.blur(level_set, 2), np.empty((4, len(cells)), np.float32, like=smooth)
     _diffuse(smooth.ravel(), guide.ravel(), level_set.shape[1], cells, scratch)
     return smooth
 
 
+@portable
 @kernel
-def _solve_rows(level_set: Floats, band: Mask, rate: Floats) -> None:
+def _solve_rows(level_set: Floats, band: Mask, rate: Floats, scratch: Floats) -> None:
     """Solve (I - 2 d/dx rate d/dx) x = level_set on each run of band pixels; its ends reflect."""
     rows, cols = level_set.shape
-    carry = np.empty(cols, np.float32)
-    for row in range(rows):
-        x, active, g = level_set[row], band[row], rate[row]
+    for row in threads(rows):
+        x, active, g, carry = level_set[row], band[row], rate[row], scratch[row]
         first, before, last_carry, last_x = 0, f32(0), f32(0), f32(0)
         for col in range(cols):
             if not active[col]:
@@ -60,25 +62,39 @@ def _solve_rows(level_set: Floats, band: Mask, rate: Floats) -> None:
                     x[back] += carry[back] * x[back + 1]
 
 
+@portable
 @kernel
 def _diffuse(phi: Floats, guide: Floats, cols: int, cells: Array, scratch: Floats) -> None:
     """Explicit steps, with gradients taken along the diagonals of the 2 x 2 cells at `cells`."""
     normal_a, normal_b, flux_a, flux_b = scratch[0], scratch[1], scratch[2], scratch[3]
     for n in range(len(cells)):
-        at = cells[n]
-        a, b = guide[at + cols + 1] - guide[at], guide[at + cols] - guide[at + 1]
-        unit = np.sqrt(f32(1 - _NORMAL_DIFFUSIVITY) / (a * a + b * b + f32(1e-12)))
-        normal_a[n], normal_b[n] = a * unit, b * unit
-    for _ in range(_TANGENTIAL_STEPS):
+        normal_a[n], normal_b[n] = cell_normal(guide, cells[n], cols)
+    for _ in range(TANGENTIAL_STEPS):
         for n in range(len(cells)):
-            at = cells[n]
-            a, b = phi[at + cols + 1] - phi[at], phi[at + cols] - phi[at + 1]
-            along_normal = a * normal_a[n] + b * normal_b[n]
-            flux_a[n] = f32(_TANGENTIAL_TIME_STEP / 2) * (a - along_normal * normal_a[n])
-            flux_b[n] = f32(_TANGENTIAL_TIME_STEP / 2) * (b - along_normal * normal_b[n])
+            flux_a[n], flux_b[n] = cell_flux(phi, cells[n], cols, (normal_a[n], normal_b[n]))
         for n in range(len(cells)):
             at = cells[n]
             phi[at] += flux_a[n]
             phi[at + cols + 1] -= flux_a[n]
             phi[at + 1] += flux_b[n]
             phi[at + cols] -= flux_b[n]
+
+
+@helper
+def cell_normal(guide: Floats, at: int, cols: int) -> tuple[f32, f32]:
+    """Just short of unit length, which leaves a little diffusion along it."""
+    a, b = _diagonal_slopes(guide, at, cols)
+    unit = np.sqrt(f32(1 - _NORMAL_DIFFUSIVITY) / (a * a + b * b + f32(1e-12)))
+    return a * unit, b * unit
+
+
+@helper
+def cell_flux(phi: Floats, at: int, cols: int, normal: tuple[f32, f32]) -> tuple[f32, f32]:
+    a, b = _diagonal_slopes(phi, at, cols)
+    along_normal, rate = a * normal[0] + b * normal[1], f32(_TANGENTIAL_TIME_STEP / 2)
+    return rate * (a - along_normal * normal[0]), rate * (b - along_normal * normal[1])
+
+
+@helper
+def _diagonal_slopes(plane: Floats, at: int, cols: int) -> tuple[f32, f32]:
+    return plane[at + cols + 1] - plane[at], plane[at + cols] - plane[at + 1]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from varseg._backend.device import beside, ndimage_for, to_host
 from varseg._core.model import Model
 from varseg._core.types import Floats, Mask, Pair
 
@@ -31,21 +32,22 @@ class Topology(Model):
 
     def impose(self, region: Mask, evidence: Floats, point: Pair | None) -> Mask:
         """Keep the parts with the most evidence, that nearest to `point` first."""
-        labels, count = ndimage.label(region)
+        labels, count = ndimage_for(region).label(region)
         if count > 1:
-            support = np.bincount(labels.ravel(), np.maximum(evidence, 0).ravel())[1:]
+            support = to_host(np.bincount(labels.ravel(), np.maximum(evidence, 0).ravel()))[1:]
             if point is not None:
                 rows, cols = np.nonzero(region)
                 nearest = np.hypot(rows - point[0], cols - point[1]).argmin()
-                support[labels[rows[nearest], cols[nearest]] - 1] = np.inf
+                support[int(labels[rows[nearest], cols[nearest]]) - 1] = np.inf
             weakest = np.sort(support)[-min(self.num_parts, count)]
-            region = np.append(False, support >= _RIVAL * weakest)[labels]
+            region = beside(np.append(False, support >= _RIVAL * weakest), labels)[labels]
         return region if self.has_holes else region | _holes(region)
 
 
 def _holes(region: Mask) -> Mask:
-    labels, count = ndimage.label(~region)
-    enclosed = np.arange(count + 1) > 0
+    labels, count = ndimage_for(region).label(~region)
+    enclosed = np.arange(count + 1, like=labels) > 0
     for edge in (labels[0], labels[-1], labels[:, 0], labels[:, -1]):
         enclosed[edge] = False
-    return np.asarray(enclosed[labels])
+    holes: Mask = enclosed[labels]
+    return holes
