@@ -154,7 +154,7 @@ class TestFields:
         assert_same_result(*both(segment, image, channel_axis=-1, mask=known))
 
     def test_an_object_across_the_border(self, both, segment):
-        image = (100 + 100 * scene(center=(8, 80))[0]).astype(np.uint8)
+        image = (100 + 100 * scene(center=(9, 60))[0]).astype(np.uint8)
         assert_same_result(*both(segment, image))
 
     @pytest.mark.parametrize("kind", ["logits", "mask", "classes"])
