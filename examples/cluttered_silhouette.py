@@ -1,7 +1,9 @@
-"""A silhouette in clutter, outlined by the weak shape prior.
+"""
+A silhouette in clutter
+=======================
 
-Bars and noise defeat a threshold. From five examples, the flow grows a small disc into the bear,
-whether it matches densities, as the paper does, or uses the learned evidence.
+Bars and noise defeat a threshold. From five examples, the weak prior's flow grows a small disc into
+the bear, whether it matches densities, as the paper does, or uses the learned evidence.
 """
 
 import matplotlib.pyplot as plt

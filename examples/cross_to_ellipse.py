@@ -1,6 +1,9 @@
-"""A cross becomes an ellipse: the ellipse paper's Figure 2.
+"""
+A cross becomes an ellipse
+==========================
 
-Dual ascent spreads the constraint a few pixels per step, so the arms melt slowly.
+The ellipse paper's Figure 2. Dual ascent spreads the constraint a few pixels per step, so the arms
+melt slowly.
 """
 
 import varseg

@@ -1,4 +1,9 @@
-"""A pupil through saccades and a blink."""
+"""
+Tracking a pupil
+================
+
+Through saccades and a blink, during which the tracker says that it has found nothing.
+"""
 
 import matplotlib.pyplot as plt
 import numpy as np

@@ -1,4 +1,9 @@
-"""Ellipses in real and in damaged images, with no examples. This draws the README's picture."""
+"""
+Ellipses with no examples
+=========================
+
+In photographs and in damaged images, from a box, a click or nothing.
+"""
 
 import matplotlib.pyplot as plt
 from skimage import data

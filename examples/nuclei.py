@@ -1,4 +1,9 @@
-"""Count and measure touching nuclei under uneven light. Saves nuclei.png."""
+"""
+Counting nuclei
+===============
+
+Touching objects under uneven light are parted and measured.
+"""
 
 import matplotlib.pyplot as plt
 import numpy as np

@@ -1,4 +1,9 @@
-"""A fruit behind its leaves, under ever stronger priors: the ellipse paper's Figure 3."""
+"""
+A fruit behind its leaves
+=========================
+
+Ever stronger priors restore it: the ellipse paper's Figure 3.
+"""
 
 import matplotlib.pyplot as plt
 

@@ -1,4 +1,9 @@
-"""Nested ellipses, learned from five outlined examples."""
+"""
+A pupil in its iris
+===================
+
+Nested ellipses, learned from five outlined examples.
+"""
 
 import numpy as np
 

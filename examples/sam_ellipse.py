@@ -1,7 +1,9 @@
-"""Three ways to tell the Segment Anything Model that its object is an ellipse.
+"""
+Segment Anything, with an ellipse
+=================================
 
 The prior can tidy SAM's logits afterwards, be a term of the loss, or be the last layer. Only the
-mask decoder is fine-tuned, on embeddings computed once, so a CPU is enough.
+mask decoder is fine-tuned, on embeddings computed once, so a CPU is enough::
 
     pip install ".[torch]" transformers
     python examples/sam_ellipse.py FOLDER

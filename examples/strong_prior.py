@@ -1,4 +1,6 @@
-"""Strong shape priors in heavy clutter.
+"""
+Strong priors in heavy clutter
+==============================
 
 The five examples stand upright, and the new bears are turned. Wide bars look like limbs to the
 weak prior, which knows only how outlines bend. The strong ones know where limbs belong.
