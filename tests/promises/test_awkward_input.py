@@ -101,7 +101,7 @@ def test_nan_and_infinite_pixels_are_masked_out(solver):
         np.testing.assert_array_equal(same.mask, result.mask)
 
 
-@solvers(without=["dual_learned"])
+@solvers()
 @pytest.mark.parametrize("place", [(5, 5), (46, 63), tuple(np.argwhere(TRUTH)[0])], ids=str)
 def test_a_hot_pixel_changes_nothing(solver, place):
     dim = solver.counts().astype(np.uint16)
@@ -128,7 +128,7 @@ def test_a_tiny_eps_gives_finite_probabilities(solver, eps):
     assert ((result.probability >= 0) & (result.probability <= 1)).all()
 
 
-@solvers("maps", without=["nested"])
+@solvers("maps")
 def test_ambiguous_features_ask_for_their_kind(solver):
     scaled = np.rint(127 + 100 * solver.logits() + np.indices(SHAPE)[1] % 9).astype(np.uint8)
     labels = TRUTH * (1 + (np.indices(SHAPE)[1] > 60))

@@ -61,3 +61,34 @@ def test_eight_processes_compile_at_once(site):
     for process in [start(site) for _ in range(8)]:
         used_the_cache(process, site)
     assert used_the_cache(start(site), site)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda old: old[: len(old) // 2],
+        lambda old: b"",
+        lambda old: old[:500] + bytes(2000) + old[2500:],
+    ],
+    ids=["cut", "empty", "zeroed"],
+)
+def test_a_damaged_cache_is_replaced(site, damage):
+    used_the_cache(start(site), site)
+    for path in site.rglob("*.nb?"):
+        path.write_bytes(damage(path.read_bytes()))
+    assert not used_the_cache(start(site), site)
+    assert used_the_cache(start(site), site)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Needs a limit on the size of files")
+def test_a_full_disk_only_costs_time(site):
+    script = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))" + SCRIPT
+    assert not used_the_cache(start(site, script, PYTHONDONTWRITEBYTECODE="1"), site)
+    assert not list(site.rglob("*.part"))
+
+
+def test_an_edited_source_outdates_the_cache(site):
+    used_the_cache(start(site), site)
+    with (site / "varseg" / "_core" / "filters.py").open("a") as source:
+        source.write("# Edited.\n")
+    assert not used_the_cache(start(site), site)

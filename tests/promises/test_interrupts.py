@@ -19,8 +19,6 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning"),
 ]
 
-needs_a_pool = pytest.mark.skipif(num_threads() < 2, reason="One thread")
-
 ENDLESS = {"tol": 0, "max_num_iter": 10**15}
 PATIENCE = 60  # Seconds. Only a failure waits this long.
 
@@ -59,21 +57,20 @@ def assert_interruptible(call):
     assert_ends(scenario)
 
 
-@solvers("iterates", without=["level_set", "dual_learned"])
+@solvers("iterates")
 def test_an_endless_run(solver):
     image = solver.picture(*LARGE)
     solver(image, max_num_iter=1)
     assert_interruptible(lambda: solver(image, **ENDLESS))
 
 
-@solvers("iterates", without=["level_set"])
+@solvers("iterates")
 def test_a_batch_of_endless_runs(solver):
     images = np.stack([solver.picture()] * 5)
     solver(images[0], max_num_iter=1)
     assert_interruptible(lambda: solver(images, batch_axis=0, **ENDLESS))
 
 
-@needs_a_pool
 @solvers(without=["film"])
 def test_a_long_batch(solver):
     image = solver.picture(*LARGE)

@@ -47,7 +47,7 @@ def test_shifts_move_the_result(solver, ellipse, seed, shift):
 
 @solvers()
 @quick
-@given(ellipses, seeds, st.floats(-20, 20), st.floats(-1e6, 1e6))
+@given(ellipses, seeds, st.floats(-200, 200), st.floats(-1e6, 1e6))
 def test_gain_and_offset_change_nothing(solver, ellipse, seed, log_gain, offset):
     image = solver.picture(ellipse, seed=seed)
     assert dice(solver(10**log_gain * (image + offset)), solver(image)) > 0.999

@@ -18,6 +18,13 @@ VAST = np.broadcast_to(np.float32(1), (SIDE, SIDE))
 SMALL = np.eye(8)
 
 
+class Lazy:
+    shape = VAST.shape
+
+    def __array__(self, dtype=None, copy=None):
+        return VAST.copy()
+
+
 def oversized_calls():
     """(function, arguments, keywords)"""
     stack = np.broadcast_to(VAST, (3, SIDE, SIDE))
@@ -29,7 +36,10 @@ def oversized_calls():
         yield solver.function, (VAST, priors), {"box": (0, 0, 50, 50), "mask": VAST}
         yield solver.function, (stack, priors), {"channel_axis": 0}
         if not solver.has("film"):
-            yield solver.function, (stack, priors), {"batch_axis": 0}
+            for batch in stack, [VAST, VAST], np.broadcast_to(SMALL, (2**30, 8, 8)):
+                yield solver.function, (batch, priors), {"batch_axis": 0}
+        if not solver.has("many"):  # That solver goes through a lazy array tile by tile.
+            yield solver.function, (Lazy(), priors), {}
         if solver.has("maps"):
             yield solver.function, (None, stack), {}
     for structure in "single", "nested", "instances":

@@ -35,7 +35,13 @@ def test_orientation_agrees_with_regionprops(solver):
         assert gap(result, truth) < 0.6, degrees
 
 
-@solvers(without=["many"])
+@solvers()
+@pytest.mark.parametrize("slack", [1, 1.1, 2])
+def test_a_box_may_be_tight_or_twice_the_size(solver, slack):
+    assert dice(solver(solver.picture(), box=ELLIPSE.bbox(slack)), TRUTH) > 0.97
+
+
+@solvers()
 def test_a_tiny_object_far_into_a_large_frame_equals_a_crop(solver):
     small = Ellipse((23.3, 23.4), (4.4, 3.7), 0.5)
     crop = solver.picture(small, (50, 50), noise=0.01).astype(np.float32)
@@ -133,10 +139,11 @@ def test_a_pupil_is_found_until_the_lid_is_shut(solver):
     assert shut.status == "not_found"
 
 
-@solvers(without=["dual", "std", "star"])
+@solvers()
 def test_confidence_falls_as_the_lid_closes(solver):
     wide_open, drooping, nearly_shut = (each.confidence for each in blink(solver, [0, 0.3, 0.9]))
-    assert wide_open > drooping > nearly_shut
+    assert min(wide_open, drooping) > nearly_shut
+    assert wide_open > drooping or solver.function is varseg.star_prior_segment  # Still a star.
     assert nearly_shut < 0.8
 
 

@@ -4,6 +4,14 @@ import pytest
 from solver_table import SOLVERS, bits
 
 UNREAD = [
+    ("direct", {"iter_callback": print}),
+    ("direct", {"eps": 0.1}),
+    ("direct", {"init": "scores"}),
+    ("direct", {"max_num_iter": 5}),
+    ("direct_learned", {"polarity": "dark"}),
+    ("dual", {"kind": "mask"}),
+    ("std", {"ellipse_class": 0}),
+    ("star", {"kind": "logits"}),
     ("nested", {"max_num_iter": 5}),
     ("nested", {"tol": 0}),
     ("nested", {"kind": "logits"}),

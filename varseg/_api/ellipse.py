@@ -6,7 +6,14 @@ from typing import Literal
 from numpy.typing import ArrayLike
 
 from varseg._api.iteration import Callback, Iteration
-from varseg._api.subject import Classes, Features, LearnedSubject, checked_subject
+from varseg._api.subject import (
+    Classes,
+    Features,
+    LearnedSubject,
+    checked_subject,
+    warn_about_features,
+)
+from varseg._api.unread import warn_of_unread
 from varseg._core import checks
 from varseg._core.batch import batched
 from varseg._core.feature_maps import Kind
@@ -133,6 +140,10 @@ def ellipse_prior_segment(
     subject = checked_subject(
         image, features, polarity, kind, ellipse_class, channel_axis=channel_axis, **prompts
     )
+    if method == "direct":
+        only_dual = {"init": init, **vars(iteration)}
+        warn_of_unread(ellipse_prior_segment, 'unless `method` is "dual"', **only_dual)
+    warn_about_features(ellipse_prior_segment, features, polarity, kind, ellipse_class)
     if method == "dual":
         needs_search = (
             isinstance(subject, LearnedSubject) or polarity == "ring" or limits != Limits()

@@ -15,6 +15,7 @@ from varseg._core.batch import batched
 from varseg._core.feature_maps import KINDS, Kind, checked_maps, read_logits
 from varseg._core.scene import Scene
 from varseg._core.types import Doubles, Floats
+from varseg._field.instances.lone import CONVINCING, lone_object
 from varseg._field.instances.model import POLARITIES, InstanceModel, Polarity
 from varseg._field.instances.plane import image_plane, probability_plane
 from varseg._field.instances.result import InstancesResult
@@ -112,11 +113,13 @@ def ellipse_instances(
         scene = Scene.checked(image, **prompts)
         scene, working, model = _for_image(scene, features, settings, spacing is not None)
         plane = image_plane(working, model.channel_weights)
-    else:
-        scene, held = checked_maps(image, features, kind, **prompts)
-        logits, known = read_logits(scene, scene.window(), held)
-        plane = probability_plane(_class_logits(logits, ellipse_class), known, scene.spacing)
-        model = replace(_FOR_MAPS, **settings)
+        result = find_instances(scene, plane, model, _checked_points(points, scene))
+        doubtful = points is None and result.confidence < CONVINCING
+        return (lone_object(scene, working, model) if doubtful else None) or result
+    scene, held = checked_maps(image, features, kind, **prompts)
+    logits, known = read_logits(scene, scene.window(), held)
+    plane = probability_plane(_class_logits(logits, ellipse_class), known, scene.spacing)
+    model = replace(_FOR_MAPS, **settings)
     return find_instances(scene, plane, model, _checked_points(points, scene))
 
 

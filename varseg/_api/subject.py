@@ -7,6 +7,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from varseg._api.priors import Priors, in_units_of, required
+from varseg._api.unread import warn_of_unread
 from varseg._core import checks
 from varseg._core.ellipse import Ellipse
 from varseg._core.feature_maps import Kind, checked_maps, read_logits
@@ -90,6 +91,17 @@ def checked_subject(
         return ImageSubject(scene, polarity)
     learned_scene = in_units_of(features, scene, prompts["spacing"] is not None)
     return LearnedSubject(scene, polarity, features, learned_scene)
+
+
+def warn_about_features(
+    function: Any, features: Features, polarity: Polarity, kind: Kind, ellipse_class: Classes
+) -> None:
+    """Each sort of `features` leaves some keywords unread."""
+    if features is not None:
+        warn_of_unread(function, "with `features`", depth=2, polarity=polarity)
+    if features is None or isinstance(features, Priors):
+        about_maps: dict[str, Any] = {"kind": kind, "ellipse_class": ellipse_class}
+        warn_of_unread(function, "without an array of `features`", depth=2, **about_maps)
 
 
 def _checked_classes(given: Classes, count: int) -> tuple[int, ...]:

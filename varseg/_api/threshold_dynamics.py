@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from varseg._api.iteration import Callback, Iteration
 from varseg._api.priors import Priors
-from varseg._api.subject import Classes, checked_subject
+from varseg._api.subject import Classes, checked_subject, warn_about_features
 from varseg._core import checks
 from varseg._core.batch import batched
 from varseg._core.feature_maps import Kind
@@ -45,6 +45,7 @@ def std_segment(
     >>> varseg.metrics.dice(varseg.std_segment(100.0 * cross), cross) > 0.99
     True
     """
+    warn_about_features(std_segment, features, polarity, kind, ellipse_class)
     iteration = Iteration(
         eps=eps,
         smoothing=smoothing,
@@ -100,6 +101,7 @@ def star_prior_segment(
     >>> bool(varseg.star_prior_segment(None, holed).mask[64, 89])
     True
     """
+    warn_about_features(star_prior_segment, features, polarity, kind, ellipse_class)
     iteration = Iteration(
         eps=eps,
         smoothing=smoothing,

@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 
 
-def warn_of_unread(function: Callable[..., Any], condition: str, **given: Any) -> None:
+def warn_of_unread(
+    function: Callable[..., Any], condition: str, depth: int = 1, **given: Any
+) -> None:
     """Warn the caller of a public `function` of each keyword that is not at its default.
 
-    It is no error, so that one set of keywords can be tried with several methods.
+    It is no error, so that one set of keywords can be tried with several methods. `depth` counts
+    the calls from `function` to here.
     """
     defaults = inspect.unwrap(function).__kwdefaults__
     changed = [
@@ -22,5 +25,5 @@ def warn_of_unread(function: Callable[..., Any], condition: str, **given: Any) -
     if changed:
         warnings.warn(
             f"{', '.join(changed)} will have no effect {condition}.",
-            stacklevel=3 + hasattr(function, "__wrapped__"),
+            stacklevel=2 + depth + hasattr(function, "__wrapped__"),
         )

@@ -8,12 +8,13 @@ from typing import Any, ParamSpec, Protocol, TypeVar, cast, overload
 import numpy as np
 
 from varseg._backend.device import on_gpu, to_host
-from varseg._backend.threads import thread_map
+from varseg._backend.threads import interruptible, thread_map
 from varseg._core import checks
 
 Answer = TypeVar("Answer", covariant=True)
 Parameters = ParamSpec("Parameters")
 
+_MAX_IMAGES = 2**22
 _STACKED = "image", "features", "init_level_set"
 _SHARED_NDIM = {"box": 1, "point": 1, "spacing": 1, "mask": 2}  # With one axis more: one per image.
 
@@ -35,10 +36,11 @@ def batched(segment: Callable[Parameters, Answer]) -> Batched[Parameters, Answer
 
     @functools.wraps(segment)
     def segment_batch(*args: Any, batch_axis: int | None = None, **kwargs: Any) -> Any:
-        if batch_axis is None:
-            return segment(*args, **kwargs)
-        calls = _one_call_per_image(signature.bind(*args, **kwargs).arguments, batch_axis)
-        return _map_for(calls)(lambda call: cast(Any, segment)(**call), calls)
+        with interruptible():
+            if batch_axis is None:
+                return segment(*args, **kwargs)
+            calls = _one_call_per_image(signature.bind(*args, **kwargs).arguments, batch_axis)
+            return _map_for(calls)(lambda call: cast(Any, segment)(**call), calls)
 
     keyword = inspect.Parameter(
         "batch_axis", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=int | None
@@ -56,11 +58,24 @@ def _map_for(calls: list[dict[str, Any]]) -> Callable[..., list[Any]]:
     return stream_map
 
 
+def _check_size(shape: tuple[int, ...], batch_axis: int, name: str) -> None:
+    if not shape:  # It tells its shape only when it is read.
+        return
+    along = checks.axis(batch_axis, len(shape), "batch_axis")
+    checks.within_limit(shape[:along] + shape[along + 1 :], name)
+    if shape[along] > _MAX_IMAGES:
+        raise ValueError(
+            f"`{name}` holds {shape[along]:,} images, over the limit of {_MAX_IMAGES:,} for a "
+            "batch. Pass them in parts."
+        )
+
+
 def _one_call_per_image(given: dict[str, Any], batch_axis: int) -> list[dict[str, Any]]:
     split: dict[str, Any] = {}
     for name in _STACKED:
         value = given.get(name)
         if isinstance(value, list | tuple) or hasattr(value, "__array__"):
+            _check_size(checks.declared_shape(value), batch_axis, name)
             array: Any = (
                 value if np.ma.isMaskedArray(value) else checks.numeric(value, name, gpu=True)
             )

@@ -49,6 +49,8 @@ def image(
     value: ArrayLike | None, channel_axis: int | None, name: str = "image", *, gpu: bool = False
 ) -> Array:
     """An (M, N, channels) view of one image."""
+    if not isinstance(value, np.ndarray):  # Reading it would take the memory.
+        within_limit(declared_shape(value), name)
     array = numeric(value, name, gpu=gpu)
     shape = array.shape
     if channel_axis is not None:
@@ -74,12 +76,23 @@ def image(
             f"`{name}` is too small: its shape is {shape}, and at least "
             f"{MIN_SIDE} x {MIN_SIDE} pixels are needed."
         )
-    if array.size > MAX_PIXELS:
-        raise ValueError(
-            f"`{name}` holds {array.size:,} values, over the limit of {MAX_PIXELS:,}. "
-            "Crop it or reduce it."
-        )
+    within_limit(shape, name)
     return array
+
+
+def declared_shape(value: Any) -> tuple[int, ...]:
+    """The shape of an array, a lazy array or a list of either, without reading or stacking it."""
+    if isinstance(value, list | tuple) and value:
+        return len(value), *declared_shape(value[0])
+    return tuple(getattr(value, "shape", ()))
+
+
+def within_limit(shape: tuple[int, ...], name: str) -> None:
+    if (size := math.prod(shape)) > MAX_PIXELS:
+        raise ValueError(
+            f"`{name}` holds {size:,} values, over the limit of {MAX_PIXELS:,} for one image. "
+            "Crop it or reduce it, or pass `batch_axis` if it is a stack."
+        )
 
 
 def axis(value: int, ndim: int, name: str) -> int:

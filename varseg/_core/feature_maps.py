@@ -45,7 +45,9 @@ def checked_maps(
     if maps.ndim == 3 and maps.shape[0] > maps.shape[2] and maps.shape[2] <= 4:
         raise ValueError(f"`features` has shape {maps.shape}. Put the classes on the first axis.")
     planes = 0 if maps.ndim == 3 else None
-    scene = Scene.checked(features, channel_axis=planes, name="features", gpu=gpu, **prompts)
+    scene = Scene.checked(
+        features, channel_axis=planes, name="features", absolute=True, gpu=gpu, **prompts
+    )
     low, high = _extremes(maps)
     if np.isinf([low, high]).any():  # Certainty, as from logit(1).
         scene = replace(scene, pixels=np.clip(scene.pixels, -_LARGEST_LOGIT, _LARGEST_LOGIT))
@@ -99,7 +101,7 @@ def _resolved(kind: Kind, maps: Array, low: Any, high: Any) -> Kind:
         return "mask"
     if in_unit_range:
         return "probability"
-    if maps.shape[2] > 1:
+    if maps.shape[2] > 1 and maps.dtype.kind == "f":
         return "logits"
     raise ValueError(
         f"`features` ({maps.dtype}, from {low} to {high}) could hold logits, a scaled probability "

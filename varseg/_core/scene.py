@@ -12,6 +12,7 @@ from varseg._core.grid import Grid
 from varseg._core.types import Array, Box, Floats, Mask, Pair
 
 _LARGEST = 1e30  # Leaves room for sums in float32.
+_REMOTE = 1e22
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +37,15 @@ class Scene:
         spacing: ArrayLike | None = None,
         channel_axis: int | None = None,
         name: str = "image",
+        absolute: bool = False,
         gpu: bool = False,
     ) -> "Scene":
-        """With `gpu`, the image may lie on the GPU, and all that is read from it stays there."""
+        """Unless their `absolute` values matter, pixels beyond float32's reach are rescaled.
+
+        With `gpu`, the image may lie on the GPU, and all that is read from it stays there.
+        """
         pixels = checks.image(image, channel_axis, name, gpu=gpu)
+        pixels = pixels if absolute else _within_reach(pixels)
         shape = pixels.shape[:2]
         bounds = None if box is None else checks.box(box, shape)
         known = None if mask is None else checks.mask(mask, shape, like=pixels)
@@ -125,6 +131,19 @@ class Scene:
         if known is not None:
             np.copyto(block, 0, where=~known[..., None])
         return block, known
+
+
+def _within_reach(pixels: Array) -> Array:
+    """Scaled by a power of two if every value is vast, or every value tiny; a sample goes first."""
+    if pixels.dtype.kind != "f" or pixels.itemsize == 2:
+        return pixels
+    for values in pixels[:: 1 + len(pixels) // 16, :: 1 + pixels.shape[1] // 16], pixels:
+        sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+        if not (sizes.size and (sizes.min() > _REMOTE or sizes.max() < 1 / _REMOTE)):
+            return pixels
+    # In coarse steps, so that the frames of a film get the same factor.
+    scaled: Array = np.ldexp(pixels, -32 * round(int(np.frexp(sizes.max())[1]) / 32))
+    return scaled
 
 
 def _typical(pixels: Array, known: Mask | None) -> Array:

@@ -20,6 +20,7 @@ _LINE, _STAGGER = 16, 69  # Floats in a cache line, and lines between arrays.
 _MIN_PERIMETER = 300  # A small object settles early, and further steps only erode it.
 _CHECK_EVERY = 10
 _MAX_UNBROKEN = 10**8  # Pixel steps between returns to Python, where Ctrl-C is heard.
+_STEP_COST = 2_000  # In pixels: what a step costs however small the image.
 # On a pixel grid an equality is never met exactly, so the ellipse's q always creeps.
 _Q_WEIGHTS = {"ellipse": 0.02, "star": 0.2, None: 0.0}
 _MIN_BAND_PIXELS = 30_000  # Below this, waking a thread costs more than it saves.
@@ -82,7 +83,7 @@ def solve(
     should_stop: Callable[[Floats, int], bool] | None,
 ) -> tuple[Floats, int, Status]:
     """The class probabilities, the number of steps, and why they ended."""
-    stride = _CHECK_EVERY if tol > 0 else 1 + _MAX_UNBROKEN // problem.scores.size
+    stride = _CHECK_EVERY if tol > 0 else 1 + _MAX_UNBROKEN // (problem.scores.size + _STEP_COST)
     stride = stride if should_stop is None else 1
     for state in ascend(problem, chain(range(stride, max_num_iter, stride), [max_num_iter])):
         if state.step and should_stop is not None and should_stop(state.u, state.step):

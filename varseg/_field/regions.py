@@ -5,6 +5,7 @@ import numpy as np
 from varseg._backend.device import ndimage_for, to_host
 from varseg._core.contours import find_outlines
 from varseg._core.ellipse import Ellipse
+from varseg._core.prompts import box_agreement
 from varseg._core.results import EllipseResult, Measurements
 from varseg._core.scene import Scene, pasted
 from varseg._core.types import Box, Doubles, Floats, Mask, Status
@@ -38,10 +39,14 @@ def region_result(
         return EllipseResult.not_found(scene.shape, num_iter, like=u)
     square = scene.spacing == (1.0, 1.0)
     probability = u[0] if single else np.minimum(u[list(classes)].sum(axis=0), 1)
+    confidence = _support(outlines, scores[0] if single else margin(scores, classes))
+    if scene.box is not None:
+        sides = np.ptp(np.reshape(scene.window(), (2, 2)), axis=0)
+        confidence *= box_agreement(np.concatenate(outlines), sides)
     return EllipseResult(
         mask=pasted(lead > 0, window, scene.shape),
         status=status,
-        confidence=_support(outlines, scores[0] if single else margin(scores, classes)),
+        confidence=confidence,
         num_iter=num_iter,
         measurements=in_pixels if square else Measurements.of_contours(placed, scene.spacing),
         probability=pasted(probability, window, scene.shape),

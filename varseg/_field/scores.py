@@ -32,6 +32,9 @@ def about_ellipse(scene: Scene, window: Box, ellipse: Ellipse) -> Floats:
     near = np.abs(radius - 1) < 2 * _FREE_BAND
     near = near if known is None else near & known
     inside, outside = near & (radius < 1), near & (radius > 1)
+    if near.any():  # The margin tames hot pixels and leaves the rest as they are.
+        low, high = np.percentile(planes[:, near], [1, 99], axis=1)[..., None, None]
+        np.clip(planes, 2 * low - high, 2 * high - low, out=planes)
     logits = similarity.logits_between(planes, inside, outside, mahalanobis=len(planes) > 1)
     if not (inside.any() and outside.any()):
         return logits[None]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from varseg._backend.device import full, to_host
+from varseg._backend.threads import checkpoint
 from varseg._core.contours import find_outlines
 from varseg._core.results import LevelSetResult, Measurements
 from varseg._core.scene import Scene, pasted, slices
@@ -57,6 +58,7 @@ def segment(
     num_iter = 0
     status: Status = "max_num_iter"
     while status == "max_num_iter" and num_iter < options.max_num_iter and level_set.min() < 0:
+        checkpoint()
         before, level_set, num_iter = level_set, next(steps), num_iter + 1
         if evolution.change(before, level_set) < options.tol:
             status = "converged"

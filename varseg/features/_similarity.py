@@ -38,7 +38,7 @@ def squared_distance(
     >>> squared_distance(np.eye(4), means=[0, 1])[:, 0, 0]
     array([-1., -0.], dtype=float32)
     """
-    scene = Scene.checked(image, channel_axis=channel_axis)
+    scene = Scene.checked(image, channel_axis=channel_axis, absolute=means is not None)
     if means is None:
         return _estimated(scene, polarity, mahalanobis=False)
     planes, known = scene.read(scene.window(), centred=False)
@@ -58,7 +58,7 @@ def mahalanobis(
 
     As `squared_distance`, with `covariances` an (I, C, C) array that is given with `means`.
     """
-    scene = Scene.checked(image, channel_axis=channel_axis)
+    scene = Scene.checked(image, channel_axis=channel_axis, absolute=means is not None)
     if means is None and covariances is None:
         return _estimated(scene, polarity, mahalanobis=True)
     if means is None or covariances is None:

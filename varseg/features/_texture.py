@@ -150,7 +150,7 @@ def whiten(features: ArrayLike, *, channel_axis: int = -1) -> Floats:
 def _planes(
     image: ArrayLike, channel_axis: int | None, centred: bool, name: str = "image"
 ) -> Floats:
-    scene = Scene.checked(image, channel_axis=channel_axis, name=name)
+    scene = Scene.checked(image, channel_axis=channel_axis, name=name, absolute=True)
     planes, known = scene.read(scene.bounds, centred=centred)
     if known is not None:
         raise ValueError(f"`{name}` holds NaN, infinite or masked values. Fill them first.")
