@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike
 
 from varseg._api.iteration import Callback, Iteration
 from varseg._api.subject import (
-    Classes,
     Features,
     LearnedSubject,
     checked_subject,
@@ -16,7 +15,7 @@ from varseg._api.subject import (
 from varseg._api.unread import warn_of_unread
 from varseg._core import checks
 from varseg._core.batch import batched
-from varseg._core.feature_maps import Kind
+from varseg._core.feature_maps import Classes, Kind
 from varseg._core.results import EllipseResult
 from varseg._core.similarity import Polarity
 from varseg._field.direct.bounds import Limits

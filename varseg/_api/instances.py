@@ -12,7 +12,14 @@ from varseg._api.lazy import blank_scene, is_lazy, refusing_lazy_batches, unread
 from varseg._api.priors import Priors, in_units_of, required
 from varseg._core import checks
 from varseg._core.batch import batched
-from varseg._core.feature_maps import KINDS, Kind, checked_maps, read_logits
+from varseg._core.feature_maps import (
+    KINDS,
+    Classes,
+    Kind,
+    checked_classes,
+    checked_maps,
+    read_logits,
+)
 from varseg._core.scene import Scene
 from varseg._core.types import Doubles, Floats
 from varseg._field.instances.lone import CONVINCING, lone_object
@@ -37,7 +44,7 @@ def ellipse_instances(
     max_area: float | None = None,
     points: ArrayLike | Sequence[ArrayLike] | None = None,
     kind: Kind = "auto",
-    ellipse_class: int | None = None,
+    ellipse_class: Classes = None,
     box: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     spacing: ArrayLike | None = None,
@@ -129,7 +136,7 @@ def _in_tiles(
     settings: dict[str, Any],
     points: Any,
     kind: Kind,
-    ellipse_class: int | None,
+    ellipse_class: Classes,
     *,
     box: ArrayLike | None,
     mask: Any,
@@ -202,16 +209,10 @@ def _overridden(learned: InstanceModel, settings: dict[str, Any], unit: float) -
     return replace(learned, **(settings | sizes | mix))
 
 
-def _class_logits(scores: Floats, ellipse_class: int | None) -> Floats:
+def _class_logits(scores: Floats, ellipse_class: Classes) -> Floats:
     """The chosen class's lead over the best of the others."""
-    if len(scores) == 1 and ellipse_class is None:
-        return np.asarray(scores[0])
-    if ellipse_class is None or checks.count(ellipse_class, "ellipse_class") >= len(scores):
-        raise ValueError(
-            f"`features` has {len(scores)} class(es). Pass `ellipse_class`, from 0 to "
-            f"{len(scores) - 1}, to say which one holds the objects."
-        )
-    return margin(scores, (ellipse_class,)) if len(scores) > 1 else np.asarray(scores[0])
+    classes = checked_classes(ellipse_class, len(scores))
+    return margin(scores, classes) if len(scores) > 1 else np.asarray(scores[0])
 
 
 def _checked_points(value: Any, scene: Scene) -> Doubles | None:

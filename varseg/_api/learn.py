@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from varseg._api.priors import Priors
-from varseg._backend.threads import interruptible
+from varseg._backend.threads import interruptible, serial_blas
 from varseg._core import checks
 from varseg._core.examples import Structure, checked_examples
 from varseg._field.instances.learning import learn_instances
@@ -20,6 +20,7 @@ _METHODS = ("ellipse", "weak", "strong")
 
 
 @interruptible()
+@serial_blas()
 def learn_priors(
     images: Iterable[ArrayLike],
     masks: Iterable[ArrayLike],
@@ -97,5 +98,5 @@ def learn_priors(
     )
     if priors.outliers:
         listed = ", ".join(map(str, priors.outliers))
-        warnings.warn(f"Check the mask of example {listed}: it is unlike the others.", stacklevel=3)
+        warnings.warn(f"Check the mask of example {listed}: it is unlike the others.", stacklevel=4)
     return priors

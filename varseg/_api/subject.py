@@ -1,7 +1,6 @@
 """What a contour-field solver is asked to segment: an image, priors, or a network's scores."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -10,7 +9,7 @@ from varseg._api.priors import Priors, in_units_of, required
 from varseg._api.unread import warn_of_unread
 from varseg._core import checks
 from varseg._core.ellipse import Ellipse
-from varseg._core.feature_maps import Kind, checked_maps, read_logits
+from varseg._core.feature_maps import Classes, Kind, checked_classes, checked_maps, read_logits
 from varseg._core.scene import Scene
 from varseg._core.similarity import POLARITIES, Polarity
 from varseg._core.types import Box, Floats
@@ -23,7 +22,6 @@ from varseg._field.learned.finder import find_learned
 from varseg._field.regions import margin
 
 Features = Priors | ArrayLike | None
-Classes = int | tuple[int, ...] | list[int] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +48,9 @@ class LearnedSubject(ImageSubject):
     def find(self, limits: Limits) -> Finding | None:
         model = required(self.priors.ellipses, 'methods=("ellipse",)')[0]
         unit = self.learned_scene.spacing[0] / self.scene.spacing[0]
-        return find_learned(self.learned_scene, model, limits.scaled(unit))
+        usual = self.priors.spacing or self.learned_scene.spacing
+        pixel_ratio = self.learned_scene.spacing[0] / usual[0]
+        return find_learned(self.learned_scene, model, limits.scaled(unit), pixel_ratio)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ def checked_subject(
     checks.choice(polarity, "polarity", POLARITIES)
     if features is not None and not isinstance(features, Priors):
         scene, kind = checked_maps(image, features, kind, gpu=True, **prompts)
-        return MapSubject(scene, kind, _checked_classes(ellipse_class, scene.num_channels))
+        return MapSubject(scene, kind, checked_classes(ellipse_class, scene.num_channels))
     if image is None:
         raise ValueError("`image` may be None only if `features` is an array of scores.")
     scene = Scene.checked(image, gpu=True, **prompts)
@@ -102,17 +102,3 @@ def warn_about_features(
     if features is None or isinstance(features, Priors):
         about_maps: dict[str, Any] = {"kind": kind, "ellipse_class": ellipse_class}
         warn_of_unread(function, "without an array of `features`", depth=2, **about_maps)
-
-
-def _checked_classes(given: Classes, count: int) -> tuple[int, ...]:
-    if given is None:
-        if count > 2:
-            raise ValueError(f"`features` holds {count} classes. Name one with `ellipse_class`.")
-        return (count - 1,)
-    classes = tuple(given) if isinstance(given, tuple | list) else (given,)
-    if not all(isinstance(label, Integral) and -count <= label < count for label in classes):
-        raise ValueError(f"`ellipse_class` is {given}, but `features` holds {count} class(es).")
-    distinct = tuple(sorted({int(label) % count for label in classes}))
-    if not 0 < len(distinct) < max(count, 2):
-        raise ValueError("`ellipse_class` must name a class, and leave one for the background.")
-    return distinct

@@ -6,10 +6,10 @@ from numpy.typing import ArrayLike
 
 from varseg._api.iteration import Callback, Iteration
 from varseg._api.priors import Priors
-from varseg._api.subject import Classes, checked_subject, warn_about_features
+from varseg._api.subject import checked_subject, warn_about_features
 from varseg._core import checks
 from varseg._core.batch import batched
-from varseg._core.feature_maps import Kind
+from varseg._core.feature_maps import Classes, Kind
 from varseg._core.results import EllipseResult
 from varseg._core.similarity import Polarity
 

@@ -24,6 +24,8 @@ class _Thread(threading.local):
 
 
 _thread = _Thread()
+_blas_lock, _blas_limit = threading.Lock(), contextlib.ExitStack()
+_blas_users: set[object] = set()
 
 
 def num_threads() -> int:
@@ -49,6 +51,28 @@ def interruptible() -> Iterator[None]:
         if isinstance(cause, KeyboardInterrupt):
             raise cause from None
         raise
+
+
+@contextlib.contextmanager
+def serial_blas() -> Iterator[None]:
+    """BLAS's own threads spin, and on a busy machine make small products many times as slow.
+
+    The limit holds for the whole process, so it lasts until the last of its users has left.
+    """
+    from threadpoolctl import threadpool_limits
+
+    own = object()
+    with _blas_lock:
+        if not _blas_users:
+            _blas_limit.enter_context(threadpool_limits(1, "blas"))
+        _blas_users.add(own)
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users.remove(own)
+            if not _blas_users:
+                _blas_limit.close()
 
 
 def thread_map(function: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:

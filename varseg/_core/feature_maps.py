@@ -1,6 +1,8 @@
 """Reading a network's output, or any other map of the object, as logits."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +15,7 @@ from varseg._core.types import Array, Box, Floats, Mask
 
 Kind = Literal["auto", "logits", "probability", "mask"]
 KINDS: tuple[Kind, ...] = ("auto", "logits", "probability", "mask")
+Classes = int | Sequence[int] | None
 
 MASK_LOGIT = 2.0
 """A mask is trusted this far, which still lets a shape prior overrule it."""
@@ -55,6 +58,21 @@ def checked_maps(
     if kind == "mask" and 0 < low < high and _two_valued(maps, low, high):
         scene = replace(scene, pixels=scene.pixels - low)  # As in masks saved with labels 1 and 2.
     return scene, kind
+
+
+def checked_classes(given: Classes, count: int, name: str = "features") -> tuple[int, ...]:
+    """The distinct classes that `ellipse_class` means, among the `count` of the argument `name`."""
+    if given is None:
+        if count > 2:
+            raise ValueError(f"`{name}` holds {count} classes. Name one with `ellipse_class`.")
+        return (count - 1,)
+    classes = tuple(given) if isinstance(given, Sequence) else (given,)
+    if not all(isinstance(label, Integral) and -count <= label < count for label in classes):
+        raise ValueError(f"`ellipse_class` is {given}, but `{name}` holds {count} class(es).")
+    distinct = tuple(k for k in range(count) if k in classes or k - count in classes)
+    if not 0 < len(distinct) < max(count, 2):
+        raise ValueError("`ellipse_class` must name a class, and leave one for the background.")
+    return distinct
 
 
 def read_logits(scene: Scene, window: Box, kind: Kind) -> tuple[Floats, Mask | None]:

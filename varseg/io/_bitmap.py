@@ -1,13 +1,13 @@
 """PNG, JPEG, GIF, BMP, WebP and Netpbm, which imageio reads with Pillow."""
 
 import threading
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import imageio.v3 as iio
-import numpy as np
 from PIL import Image, PngImagePlugin
 
 from varseg._core.types import Array
@@ -95,7 +95,4 @@ def _split_alpha(values: Array, has_alpha: bool) -> tuple[Array, Array | None]:
 def write_png(path: Path, labels: Array) -> None:
     text = PngImagePlugin.PngInfo()
     text.add_text("Software", SOFTWARE)
-    data = iio.imwrite(
-        "<bytes>", np.ascontiguousarray(labels), plugin="pillow", extension=".png", pnginfo=text
-    )
-    path.write_bytes(data)
+    Image.fromarray(labels).save(path, "PNG", pnginfo=text, compress_type=zlib.Z_RLE)

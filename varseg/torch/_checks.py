@@ -6,7 +6,7 @@ from numbers import Integral
 import torch
 from torch import Tensor
 
-Classes = int | Sequence[int] | None
+from varseg._core.feature_maps import Classes
 
 
 def working_logits(logits: Tensor) -> Tensor:
@@ -29,17 +29,3 @@ def named_classes(ellipse_class: Classes) -> tuple[int, ...] | None:
     if not (labels and all(isinstance(label, Integral) for label in labels)):
         raise TypeError(f"`ellipse_class` must be one or more integers, not {ellipse_class!r}.")
     return tuple(int(label) for label in labels)
-
-
-def constrained_classes(named: tuple[int, ...] | None, count: int) -> list[int]:
-    """The distinct classes that `named` means among `count`."""
-    if named is None:
-        if count > 2:
-            raise ValueError(f"`logits` holds {count} classes. Name one with `ellipse_class`.")
-        return [count - 1]
-    if not all(-count <= label < count for label in named):
-        raise ValueError(f"`ellipse_class` is {named}, but `logits` holds {count} class(es).")
-    classes = [label for label in range(count) if label in named or label - count in named]
-    if len(classes) == count > 1:
-        raise ValueError("`ellipse_class` must leave one class for the background.")
-    return classes

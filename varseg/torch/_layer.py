@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from varseg._core import checks
-from varseg.torch._checks import Classes, constrained_classes, named_classes, working_logits
+from varseg._core.feature_maps import Classes, checked_classes
+from varseg.torch._checks import named_classes, working_logits
 from varseg.torch._operator import DEVICES, ellipse_prior
 
 
@@ -83,7 +84,7 @@ class EllipsePrior(torch.nn.Module):
                 f"`logits` is on {scores.device}, but EllipsePrior runs on the CPU and on CUDA. "
                 "Pass `logits.cpu()`; gradients flow back through the copy."
             )
-        classes = constrained_classes(self.ellipse_class, scores.shape[1])
+        classes = list(checked_classes(self.ellipse_class, scores.shape[1], "logits"))
         settings = self.eps, self.smoothing, self.step_size or self.eps, self.moment_floor
         keep_checkpoints = scores.requires_grad and torch.is_grad_enabled()
         result: Tensor = ellipse_prior(

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from varseg._core import checks
-from varseg.torch._checks import Classes, constrained_classes, named_classes, working_logits
+from varseg._core.feature_maps import Classes, checked_classes
+from varseg.torch._checks import named_classes, working_logits
 
 
 def shape_loss(
@@ -61,7 +62,7 @@ def shape_loss(
     True
     """
     logits = working_logits(logits)
-    classes = constrained_classes(named_classes(ellipse_class), logits.shape[1])
+    classes = list(checked_classes(named_classes(ellipse_class), logits.shape[1], "logits"))
     target = _checked_target(target, logits)
     min_slope = checks.positive(min_slope, "min_slope")
     checks.choice(reduction, "reduction", ("mean", "sum", "none"))

@@ -26,8 +26,13 @@ _ODDEST = 0.3  # An odd size or place never counts for more than this against a 
 _RESCALED = 1.4
 
 
-def find_learned(scene: Scene, model: EllipseModel, limits: Limits) -> Finding | None:
-    """Look in the box, or where the examples suggest; in a rescaled frame, at its scale too."""
+def find_learned(
+    scene: Scene, model: EllipseModel, limits: Limits, pixel_ratio: float = 1.0
+) -> Finding | None:
+    """Look in the box, or where the examples suggest; in a rescaled frame, at its scale too.
+
+    `pixel_ratio` is the size of the scene's pixels over that of the examples'.
+    """
     bounds, expectation = Bounds.of(scene, limits), model.expectation
     if scene.box is not None:
         pyramid, starts = box_starts(scene, bounds)
@@ -40,7 +45,9 @@ def find_learned(scene: Scene, model: EllipseModel, limits: Limits) -> Finding |
     zoom = math.log(bounds.frame_size / model.detector.frame_size)
     if abs(zoom) > math.log(_RESCALED):
         rescaled = replace(expectation, log_radius=expectation.log_radius + zoom)
-        attempts.append((rescaled, _PRESENT_RESCALED))
+        # A frame of other pixels, not a crop, was most likely zoomed to suit its object.
+        zoomed = abs(zoom - math.log(pixel_ratio)) < math.log(_RESCALED)
+        attempts.append((rescaled, _PRESENT if zoomed else _PRESENT_RESCALED))
     pyramid = Pyramid(scene, scene.window(), model.projection)
     best, best_margin = None, 0.0
     for expectation, needed in attempts:
