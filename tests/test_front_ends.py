@@ -1,5 +1,6 @@
 """The demo, the plots and the examples, run as a user would."""
 
+import doctest
 import runpy
 import subprocess
 import sys
@@ -61,3 +62,9 @@ def test_densities():
 def test_importing_loads_nothing_heavy():
     code = "import sys, varseg; print({'numba', 'scipy', 'matplotlib'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_the_five_minute_start():
+    outcome = doctest.testfile(str(EXAMPLES.parent / "docs/start.md"), module_relative=False)
+    assert outcome.attempted > 10
+    assert outcome.failed == 0

@@ -10,7 +10,7 @@ from ._api.track import track_ellipse
 from ._core.ellipse import Ellipse
 from ._core.results import EllipseResult, LevelSetResult, Measurements, Result
 from ._field.instances.result import Instance, InstancesResult
-from ._field.nesting import NestedResult
+from ._field.nested_result import NestedResult
 
 __version__: str
 

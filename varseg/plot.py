@@ -9,7 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from varseg._api.priors import Priors, required
+from varseg._api.priors import Priors, checked_priors, required
 from varseg._backend.threads import interruptible
 from varseg._core import checks
 from varseg._core.contours import find_outlines
@@ -17,7 +17,7 @@ from varseg._core.matching import checked_mask
 from varseg._core.results import EllipseResult, LevelSetResult, Result
 from varseg._core.types import Array, Doubles
 from varseg._field.instances.result import InstancesResult
-from varseg._field.nesting import NestedResult
+from varseg._field.nested_result import NestedResult
 
 __all__ = ["densities", "evolution", "overlay"]
 
@@ -93,11 +93,7 @@ def evolution(
 
 def densities(priors: Priors) -> Figure:
     """Show the photometric and curvature densities that the level sets match."""
-    if not isinstance(priors, Priors):
-        raise TypeError(
-            f"`priors` must come from `learn_priors`, not be a {type(priors).__name__}."
-        )
-    panels = required(priors.levelset, 'methods=("weak",)').densities()
+    panels = required(checked_priors(priors).levelset, 'methods=("weak",)').densities()
     figure, axes = _row(len(panels))
     for ax, (quantity, (values, curves)) in zip(axes, panels.items(), strict=True):
         for name, density in curves.items():

@@ -2,6 +2,8 @@ import shutil
 
 import pytest
 
+collect_ignore_glob = ["emulated_*.py"]  # They import CuPy.
+
 
 @pytest.fixture(scope="module", params=["cuda", "emulated"])
 def cupy(request):

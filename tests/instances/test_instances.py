@@ -334,7 +334,7 @@ def test_memory_is_linear(result):
         ({"kind": "mask"}, "`kind`"),
         ({"features": TRUTH}, "`kind`"),
         ({"features": TRUTH > 0, "polarity": "dark"}, "`polarity`"),
-        ({"features": np.stack([IMAGE, -IMAGE])}, "`ellipse_class`"),
+        ({"features": np.stack([IMAGE, -IMAGE, IMAGE])}, "`ellipse_class`"),
     ],
 )
 def test_bad_input(options, message):

@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import ndimage as ndi
 
+from varseg._levelset.flow.curvature import curvature_densities
+
 
 def correlate(plane, down, across, stride):
     for axis, taps in enumerate((down, across)):
@@ -120,3 +122,8 @@ def newton_tables(cells_by_table, truth, counted, num_cells, ridge, rate):
         tables.append(rate * slope / (curvature + ridge))
         log_odds += tables[-1][cells]
     return np.array(tables)
+
+
+def similarity(prior, curves):
+    """The Bhattacharyya coefficient of the curvatures, averaged over the scales."""
+    return np.sqrt(prior.densities * curvature_densities(curves)).sum(axis=1).mean()

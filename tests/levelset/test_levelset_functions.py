@@ -6,6 +6,7 @@ from functools import cache, partial
 import numba
 import numpy as np
 import pytest
+from naive_levelset import similarity
 from numpy.testing import assert_array_equal
 from scipy import ndimage as ndi
 
@@ -99,7 +100,7 @@ def test_the_curvature_prior_raises_the_similarity_and_is_stable(priors):
         )
         assert dice(result.mask, TRUTH) > 0.95
         curves = curvature.curves_of(result.level_set)
-        similarities.append(priors.levelset.in_place.curvature.similarity(curves))
+        similarities.append(similarity(priors.levelset.in_place.curvature, curves))
     assert similarities[0] < min(similarities[1:])
 
 

@@ -3,13 +3,14 @@
 import naive_levelset as naive
 import numpy as np
 import pytest
+from naive_levelset import similarity
 from numpy.testing import assert_allclose
 from scipy import ndimage as ndi
 
 from varseg._core import filters
 from varseg._core.contours import find_outlines
 from varseg._levelset import density, warping
-from varseg._levelset.appearance import adaptation, forest
+from varseg._levelset.appearance import adaptation, boosting, forest
 from varseg._levelset.flow import convex, curvature, distance, evolution, smoothing
 from varseg._levelset.flow.topology import Topology
 from varseg._levelset.shape import pose, registration
@@ -146,8 +147,8 @@ def test_matching_force_is_the_gradient_of_the_similarity():
     now = bins.density(values)
     added = np.linspace(-2, 2, 9)
     changes = [
-        density.bhattacharyya(model, bins.density(np.append(values, [value] * 2)))
-        - density.bhattacharyya(model, now)
+        np.sqrt(model * bins.density(np.append(values, [value] * 2))).sum()
+        - np.sqrt(model * now).sum()
         for value in added
     ]
     force = bins.read(bins.attraction(model, now, 1e-9), added)
@@ -173,7 +174,7 @@ def test_curvature_force_is_the_gradient_of_the_similarity():
         # The energy holds the length constant, and so must the move.
         move -= np.interp(at, arc[:-1], move) @ curve.turning / curve.turning.sum()
         out, back = ([curvature.Curve(flower(0.15, 5, size * move))] for size in (0.01, -0.01))
-        measured.append((prior.similarity(out) - prior.similarity(back)) / 0.02)
+        measured.append((similarity(prior, out) - similarity(prior, back)) / 0.02)
         predicted.append(np.mean(speed * np.interp(at, arc[:-1], move)))
     assert np.corrcoef(measured, predicted)[0, 1] > 0.99
     assert np.polyfit(measured, predicted, 1)[0] == pytest.approx(1, abs=0.1)
@@ -199,9 +200,9 @@ def test_the_best_question_is_chosen():
         rng.integers(4, size=900, dtype="u1"),
     )
     moments, sums = noise(900, 2) - f32([0.5, 0]), np.zeros((4, 4, 64, 2), f32)
-    forest._histograms(samples, np.arange(4), cells, moments, sums)
+    boosting._histograms(samples, np.arange(4), cells, moments, sums)
     gains = [[naive.question_gain(s > t, cells, moments, 5) for t in range(63)] for s in samples]
-    assert forest._best_question(sums, f32(5)) == np.unravel_index(np.argmax(gains), (4, 63))
+    assert boosting._best_question(sums, f32(5)) == np.unravel_index(np.argmax(gains), (4, 63))
 
 
 def test_boosting_fits_each_fold_without_its_samples():
@@ -209,12 +210,12 @@ def test_boosting_fits_each_fold_without_its_samples():
     samples, folds = rng.integers(64, size=(3, 2000), dtype="u1"), np.arange(2000) % 2
     truth = ((samples[0] > 20) ^ (samples[1] > 40)).astype(f32)
     probes = np.array([(0, 0, 0), (1, 0, 0), (2, 1, 1)], np.int16)
-    whole, held_out = forest.boost(probes, samples, truth, folds, rng)
+    whole, held_out = boosting.boost(probes, samples, truth, folds, rng)
     bits = samples[whole.questions[..., 0]] > whole.questions[..., 3:]
     cells = 2 ** np.arange(forest.DEPTH)[::-1] @ bits
     for fitted, counted in (whole, 1), (held_out[0], folds != 0), (held_out[1], folds != 1):
         expected = naive.newton_tables(
-            cells, truth, counted, 32, forest._RIDGE, forest._LEARNING_RATE
+            cells, truth, counted, 32, boosting._RIDGE, boosting._LEARNING_RATE
         )
         assert_allclose(fitted.answers, expected, atol=1e-3)
     assert ((np.take_along_axis(whole.answers, cells, 1).sum(0) > 0) == truth).all()

@@ -43,5 +43,5 @@ def test_every_variant_is_scored_and_embeddings_are_cached(tmp_path, capsys):
     assert tables[0] == tables[1]
     assert len(list((tmp_path / "cache").iterdir())) == 3
     dice = np.array([line.split()[-6::3] for line in tables[0]], float)
-    assert dice.shape == (9, 2)
+    assert dice.shape == (8, 2)
     assert ((dice >= 0) & (dice <= 1)).all()

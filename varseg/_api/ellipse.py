@@ -145,7 +145,9 @@ def ellipse_prior_segment(
     warn_about_features(ellipse_prior_segment, features, polarity, kind, ellipse_class)
     if method == "dual":
         needs_search = (
-            isinstance(subject, LearnedSubject) or polarity == "ring" or limits != Limits()
+            isinstance(subject, LearnedSubject)
+            or (features is None and polarity == "ring")
+            or limits != Limits()
         )
         if init == "scores" and needs_search:
             raise ValueError('Priors, limits and `polarity` "ring" need `init` "direct".')

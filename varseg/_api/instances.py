@@ -21,13 +21,14 @@ from varseg._core.feature_maps import (
     read_logits,
 )
 from varseg._core.scene import Scene
+from varseg._core.similarity import FILLED_POLARITIES, FilledPolarity
 from varseg._core.types import Doubles, Floats
 from varseg._field.instances.lone import CONVINCING, lone_object
-from varseg._field.instances.model import POLARITIES, InstanceModel, Polarity
+from varseg._field.instances.model import InstanceModel
 from varseg._field.instances.plane import image_plane, probability_plane
 from varseg._field.instances.result import InstancesResult
 from varseg._field.instances.solver import find_instances
-from varseg._field.regions import margin
+from varseg._field.scores import margin
 
 _FOR_MAPS = InstanceModel(1, polarity="bright")
 
@@ -38,7 +39,7 @@ def ellipse_instances(
     image: ArrayLike | None,
     features: Priors | ArrayLike | None = None,
     *,
-    polarity: Polarity = "auto",
+    polarity: FilledPolarity = "auto",
     radius: float | None = None,
     min_area: float | None = None,
     max_area: float | None = None,
@@ -118,7 +119,7 @@ def ellipse_instances(
         return _in_tiles(image, features, settings, points, kind, ellipse_class, **prompts)
     if features is None or isinstance(features, Priors):
         scene = Scene.checked(image, **prompts)
-        scene, working, model = _for_image(scene, features, settings, spacing is not None)
+        working, model = _for_image(scene, features, settings, spacing is not None)
         plane = image_plane(working, model.channel_weights)
         result = find_instances(scene, plane, model, _checked_points(points, scene))
         doubtful = points is None and result.confidence < CONVINCING
@@ -152,7 +153,7 @@ def _in_tiles(
     else:
         pixels, axis = unread(image, "image"), channel_axis
         scene = blank_scene(pixels, "image", axis, mask, box, spacing)
-        scene, working, model = _for_image(scene, features, settings, spacing is not None)
+        working, model = _for_image(scene, features, settings, spacing is not None)
     seeds = _checked_points(points, scene)
 
     from varseg._field.instances.tiled import images, maps, solver, tiles
@@ -173,18 +174,17 @@ def _in_tiles(
 
 def _for_image(
     scene: Scene, priors: Priors | None, settings: dict[str, Any], spacing_given: bool
-) -> tuple[Scene, Scene, InstanceModel]:
-    """The scene in the unit of the measurements and in that of the model, and the model."""
+) -> tuple[Scene, InstanceModel]:
+    """The scene in the unit of the model, and the model."""
     if priors is None:
-        return scene, scene, replace(InstanceModel(scene.num_channels), **settings)
+        return scene, replace(InstanceModel(scene.num_channels), **settings)
     working = in_units_of(priors, scene, spacing_given)
-    scene = scene if priors.spacing is None else working
     learned = required(priors.instances, '`structure="instances"`')
-    return scene, working, _overridden(learned, settings, working.spacing[0] / scene.spacing[0])
+    return working, _overridden(learned, settings, working.spacing[0] / scene.spacing[0])
 
 
 def _checked_settings(
-    polarity: Polarity, radius: float | None, min_area: float | None, max_area: float | None
+    polarity: FilledPolarity, radius: float | None, min_area: float | None, max_area: float | None
 ) -> dict[str, Any]:
     """The fields of the model that the caller has set."""
     sizes = {"radius": radius, "min_area": min_area, "max_area": max_area}
@@ -195,7 +195,7 @@ def _checked_settings(
     }
     if settings.get("min_area", 0) > settings.get("max_area", np.inf):
         raise ValueError(f"`min_area` ({min_area}) is larger than `max_area` ({max_area}).")
-    if checks.choice(polarity, "polarity", POLARITIES) != "auto":
+    if checks.choice(polarity, "polarity", FILLED_POLARITIES) != "auto":
         settings["polarity"] = polarity
     return settings
 
@@ -211,8 +211,7 @@ def _overridden(learned: InstanceModel, settings: dict[str, Any], unit: float) -
 
 def _class_logits(scores: Floats, ellipse_class: Classes) -> Floats:
     """The chosen class's lead over the best of the others."""
-    classes = checked_classes(ellipse_class, len(scores))
-    return margin(scores, classes) if len(scores) > 1 else np.asarray(scores[0])
+    return margin(scores, checked_classes(ellipse_class, len(scores)))
 
 
 def _checked_points(value: Any, scene: Scene) -> Doubles | None:

@@ -39,8 +39,7 @@ class Iteration:
         checks.positive(self.tol, "tol", or_zero=True)
         if self.step_size is not None:
             checks.positive(self.step_size, "step_size")
-        if checks.positive(self.moment_floor, "moment_floor", or_zero=True) >= 1:
-            raise ValueError(f"`moment_floor` must be below 1, not {self.moment_floor}.")
+        checks.fraction(self.moment_floor, "moment_floor")
         if not (self.iter_callback is None or callable(self.iter_callback)):
             raise TypeError("`iter_callback` must be a function of the result so far.")
 

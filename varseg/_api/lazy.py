@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from varseg._core import checks
+from varseg._core.feature_maps import check_map_shape
 from varseg._core.scene import Scene
 from varseg._core.types import Array
 
@@ -60,12 +61,8 @@ def unread(value: Any, name: str) -> Any:
 def unread_maps(image: Any, features: Any, channel_axis: int | None) -> tuple[Any, int | None]:
     """An array of `features` that fits `image`, and the axis of its classes."""
     maps = unread(features, "features")
-    if maps.ndim not in (2, 3) or (maps.ndim == 3 and maps.shape[2] <= 4 < maps.shape[0]):
-        raise ValueError(f"`features` must be (M, N) or (classes, M, N), not {maps.shape}.")
-    if image is not None:
-        shape = blank_scene(unread(image, "image"), "image", channel_axis).shape
-        if shape != maps.shape[-2:]:
-            raise ValueError(f"`features` has shape {maps.shape}, but the image is {shape}.")
+    shown = None if image is None else blank_scene(unread(image, "image"), "image", channel_axis)
+    check_map_shape(maps.shape, shown.shape if shown else None)
     return maps, 0 if maps.ndim == 3 else None
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from varseg._api.priors import Priors, in_units_of, required
+from varseg._api.priors import Priors, checked_priors, in_units_of, required
 from varseg._backend.device import beside, on_gpu
 from varseg._core import checks
 from varseg._core.batch import batched
@@ -182,12 +182,10 @@ def _segment(
     init_level_set: ArrayLike | None,
     **keywords: Any,
 ) -> LevelSetResult:
-    if not isinstance(priors, Priors):
-        raise TypeError(
-            f"`priors` must come from `learn_priors`, not be a {type(priors).__name__}."
-        )
     strong = options.method in ("exemplar", "pca")
-    model = required(priors.levelset, 'methods="strong"' if strong else 'methods="weak"')
+    model = required(
+        checked_priors(priors).levelset, 'methods="strong"' if strong else 'methods="weak"'
+    )
     if strong:
         required(model.anywhere.shapes, 'methods="strong"')
     given = Scene.checked(image, gpu=True, **keywords)

@@ -14,7 +14,8 @@ from varseg._core.batch import batched
 from varseg._core.feature_maps import Kind, checked_maps, read_logits
 from varseg._core.results import EllipseResult
 from varseg._core.scene import Scene, pasted
-from varseg._field.nesting import NestedResult, depth_logits, nested_by_models, nested_in_logits
+from varseg._field.nested_result import NestedResult
+from varseg._field.nesting import depth_logits, nested_by_models, nested_in_logits
 
 
 @batched
@@ -91,13 +92,14 @@ def nested_ellipses(
         findings = nested_in_logits(logits, known, window, scene)
     if method == "dual":
         planes = pasted(logits, window, scene.shape)[..., None]
+        boxes = [scene.box] + [None] * count  # It holds only the outermost closely.
         levels = [
             iteration.run(
-                MapSubject(replace(scene, pixels=plane, point=None), "logits", (0,)),
+                MapSubject(replace(scene, pixels=plane, point=None, box=own_box), "logits", (0,)),
                 "ellipse",
                 found.ellipse,
             )
-            for plane, found in zip(planes, findings, strict=False)
+            for plane, found, own_box in zip(planes, findings, boxes, strict=False)
         ]
     else:
         levels = [finding.result(scene) for finding in findings]

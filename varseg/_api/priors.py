@@ -89,6 +89,12 @@ def load_priors(path: str | os.PathLike[str]) -> Priors:
     return archive.read(Priors, Path(path))
 
 
+def checked_priors(value: object) -> Priors:
+    if not isinstance(value, Priors):
+        raise TypeError(f"`priors` must come from `learn_priors`, not be a {type(value).__name__}.")
+    return value
+
+
 def in_units_of(priors: Priors, scene: Scene, spacing_given: bool) -> Scene:
     """The scene with its spacing in the unit in which the priors learned their sizes."""
     if scene.num_channels != priors.num_channels:

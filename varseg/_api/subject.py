@@ -19,7 +19,7 @@ from varseg._field.direct.finding import Finding
 from varseg._field.direct.from_logits import find_in_logits
 from varseg._field.direct.unaided import find_unaided
 from varseg._field.learned.finder import find_learned
-from varseg._field.regions import margin
+from varseg._field.scores import margin
 
 Features = Priors | ArrayLike | None
 
@@ -62,8 +62,7 @@ class MapSubject:
     def find(self, limits: Limits) -> Finding | None:
         window = self.scene.window(0.3)
         scores, known = read_logits(self.scene, window, self.kind)
-        logits = scores[0] if len(scores) == 1 else margin(scores, self.classes)
-        return find_in_logits(logits, known, window, self.scene, limits)
+        return find_in_logits(margin(scores, self.classes), known, window, self.scene, limits)
 
     def scores(self, window: Box, guide: Ellipse | None) -> Floats | None:
         return read_logits(self.scene, window, self.kind)[0]

@@ -11,7 +11,7 @@ from varseg._core import checks
 from varseg._core.batch import batched
 from varseg._core.feature_maps import Classes, Kind
 from varseg._core.results import EllipseResult
-from varseg._core.similarity import Polarity
+from varseg._core.similarity import FILLED_POLARITIES, FilledPolarity
 
 
 @batched
@@ -19,7 +19,7 @@ def std_segment(
     image: ArrayLike | None,
     features: ArrayLike | None = None,
     *,
-    polarity: Polarity = "auto",
+    polarity: FilledPolarity = "auto",
     kind: Kind = "auto",
     ellipse_class: Classes = None,
     box: ArrayLike | None = None,
@@ -72,7 +72,7 @@ def star_prior_segment(
     image: ArrayLike | None,
     features: ArrayLike | None = None,
     *,
-    polarity: Polarity = "auto",
+    polarity: FilledPolarity = "auto",
     kind: Kind = "auto",
     ellipse_class: Classes = None,
     box: ArrayLike | None = None,
@@ -129,7 +129,7 @@ def _segment(
     shape: Literal["star"] | None,
     image: ArrayLike | None,
     features: ArrayLike | None,
-    polarity: Polarity,
+    polarity: FilledPolarity,
     kind: Kind,
     ellipse_class: Classes,
     **prompts: Any,
@@ -138,6 +138,6 @@ def _segment(
         raise TypeError(
             "`features` cannot be priors here. Use `weak_shape_levelset` for any shape."
         )
-    checks.choice(polarity, "polarity", ("auto", "bright", "dark"))
+    checks.choice(polarity, "polarity", FILLED_POLARITIES)
     subject = checked_subject(image, features, polarity, kind, ellipse_class, **prompts)
     return iteration.run(subject, shape)

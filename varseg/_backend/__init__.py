@@ -1,1 +1,1 @@
-"""The back end: compile options, scalar mathematics and the thread pool."""
+"""The back end: compiling, threads and the GPU."""

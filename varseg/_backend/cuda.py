@@ -16,6 +16,7 @@ from varseg._backend.warps import WARP
 _MAX_BLOCKS = 8192  # Enough to fill any GPU. Past that, each warp takes several turns.
 
 _thread = threading.local()
+_compiling = threading.Lock()
 
 
 def launch(kernel: Callable[..., None], num_warps: int, *arguments: Any) -> None:
@@ -33,7 +34,8 @@ def launch(kernel: Callable[..., None], num_warps: int, *arguments: Any) -> None
         for value in values
     )
     blocks = min(-(-num_warps // WARPS_PER_BLOCK), _MAX_BLOCKS)
-    compiled = _compiled(kernel, signature, cupy.cuda.get_device_id())
+    with _compiling:  # Or each thread of a batch would compile its own copy.
+        compiled = _compiled(kernel, signature, cupy.cuda.get_device_id())
     compiled((blocks, 1, 1), (WARP, WARPS_PER_BLOCK, 1), values)
 
 

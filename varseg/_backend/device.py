@@ -7,12 +7,12 @@ import functools
 import importlib
 import sys
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from varseg._backend.jit import Function
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def on_gpu(value: object) -> bool:
@@ -20,7 +20,7 @@ def on_gpu(value: object) -> bool:
 
 
 def to_host(value: Any) -> Any:
-    """The only way from the GPU to the CPU. Any other value is returned as it is."""
+    """A GPU's array as one of NumPy's, and any other value as it is."""
     return value.get() if on_gpu(value) else value
 
 

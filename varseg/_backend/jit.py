@@ -1,14 +1,12 @@
 """The decorators that hold every compile option."""
 
 import contextlib
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 
 from varseg._backend.cache import Cache
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from varseg._backend.device import Function
 
 _OPTIONS: dict[str, Any] = {
     # Serial kernels that release the GIL are safe under threads and forks; `parallel=True` is not.

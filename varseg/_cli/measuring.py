@@ -9,7 +9,7 @@ from varseg._core.ellipse import Ellipse
 from varseg._core.results import EllipseResult, LevelSetResult, Measurements, Result
 from varseg._core.types import Array, Pair
 from varseg._field.instances.result import InstancesResult
-from varseg._field.nesting import NestedResult
+from varseg._field.nested_result import NestedResult
 
 COLUMNS = (
     *("file", "frame", "seconds", "object", "status", "confidence", "center_row", "center_col"),

@@ -76,6 +76,8 @@ def _one_call_per_image(given: dict[str, Any], batch_axis: int) -> list[dict[str
         value = given.get(name)
         if isinstance(value, list | tuple) or hasattr(value, "__array__"):
             _check_size(checks.declared_shape(value), batch_axis, name)
+            if isinstance(value, list | tuple) and any(map(np.ma.isMaskedArray, value)):
+                value = np.ma.stack(value)  # `np.asarray` would drop their masks.
             array: Any = (
                 value if np.ma.isMaskedArray(value) else checks.numeric(value, name, gpu=True)
             )

@@ -172,6 +172,12 @@ def positive(value: Any, name: str, *, or_zero: bool = False) -> float:
     return number
 
 
+def fraction(value: Any, name: str) -> float:
+    if positive(value, name, or_zero=True) >= 1:
+        raise ValueError(f"`{name}` must be below 1, not {value}.")
+    return float(value)
+
+
 def count(value: Any, name: str) -> int:
     if not isinstance(value, Integral):
         raise TypeError(f"`{name}` must be an integer, not {value!r}.")

@@ -75,6 +75,7 @@ class Ellipse:
     @classmethod
     def from_mask(cls, mask: Mask) -> "Ellipse":
         """The ellipse with the centroid and second moments of a mask's square pixels."""
+        mask = np.asarray(mask, bool)
         per_row, per_col = np.count_nonzero(mask, axis=1), np.count_nonzero(mask, axis=0)
         area = per_row.sum()
         if area == 0:

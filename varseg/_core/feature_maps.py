@@ -22,6 +22,7 @@ MASK_LOGIT = 2.0
 
 _LARGEST_LOGIT = 1e4
 _SMALLEST_PROBABILITY = 1e-4
+_RINGING = 0.2  # How far past 0 and 1 a cubic resize can take a probability.
 
 
 def checked_maps(
@@ -35,29 +36,33 @@ def checked_maps(
 ) -> tuple[Scene, Kind]:
     """A scene whose channels are the planes of `features`, and what those planes hold."""
     maps = checks.numeric(features, "features", gpu=gpu)
-    if maps.ndim not in (2, 3):
-        raise ValueError(f"`features` must be (M, N) or (classes, M, N), not {maps.shape}.")
-    if (
-        image is not None
-        and (shape := checks.image(image, channel_axis, gpu=gpu).shape[:2]) != maps.shape[-2:]
-    ):
-        raise ValueError(
-            f"`features` has shape {maps.shape}, but the image is {shape}. They must cover the "
-            "same pixels, with any classes on the first axis."
-        )
-    if maps.ndim == 3 and maps.shape[0] > maps.shape[2] and maps.shape[2] <= 4:
-        raise ValueError(f"`features` has shape {maps.shape}. Put the classes on the first axis.")
+    check_map_shape(
+        maps.shape, None if image is None else checks.image(image, channel_axis, gpu=gpu).shape[:2]
+    )
     planes = 0 if maps.ndim == 3 else None
     scene = Scene.checked(
         features, channel_axis=planes, name="features", absolute=True, gpu=gpu, **prompts
     )
-    low, high = _extremes(maps)
+    shown = maps if scene.mask is None or not scene.mask.any() else scene.pixels[scene.mask]
+    low, high = _extremes(shown)
     if np.isinf([low, high]).any():  # Certainty, as from logit(1).
         scene = replace(scene, pixels=np.clip(scene.pixels, -_LARGEST_LOGIT, _LARGEST_LOGIT))
-    kind = _resolved(checks.choice(kind, "kind", KINDS), scene.pixels, low, high)
-    if kind == "mask" and 0 < low < high and _two_valued(maps, low, high):
+    kind = _resolved(checks.choice(kind, "kind", KINDS), shown, scene.num_channels, low, high)
+    if kind == "mask" and 0 < low < high and _two_valued(shown, low, high):
         scene = replace(scene, pixels=scene.pixels - low)  # As in masks saved with labels 1 and 2.
     return scene, kind
+
+
+def check_map_shape(shape: tuple[int, ...], image_shape: tuple[int, ...] | None) -> None:
+    if len(shape) not in (2, 3):
+        raise ValueError(f"`features` must be (M, N) or (classes, M, N), not {shape}.")
+    if image_shape not in (None, shape[-2:]):
+        raise ValueError(
+            f"`features` has shape {shape}, but the image is {image_shape}. They must cover the "
+            "same pixels, with any classes on the first axis."
+        )
+    if len(shape) == 3 and shape[0] > shape[2] and shape[2] <= 4:
+        raise ValueError(f"`features` has shape {shape}. Put the classes on the first axis.")
 
 
 def checked_classes(given: Classes, count: int, name: str = "features") -> tuple[int, ...]:
@@ -102,12 +107,13 @@ def _extremes(maps: Array) -> tuple[Any, Any]:
     return low, high
 
 
-def _resolved(kind: Kind, maps: Array, low: Any, high: Any) -> Kind:
+def _resolved(kind: Kind, maps: Array, planes: int, low: Any, high: Any) -> Kind:
     if kind in ("logits", "mask"):
         return kind
-    if kind == "auto" and not low >= 0 and (maps.dtype.kind == "f" or maps.shape[2] > 1):
+    rings = -_RINGING < low < 0 and 0.5 < high < 1 + _RINGING
+    in_unit_range = rings or (low >= 0 and high <= 1 + 1e-5)
+    if kind == "auto" and not (low >= 0 or rings) and (maps.dtype.kind == "f" or planes > 1):
         return "logits"
-    in_unit_range = low >= 0 and high <= 1 + 1e-5
     if kind == "probability":
         if not in_unit_range:
             raise ValueError(
@@ -119,7 +125,7 @@ def _resolved(kind: Kind, maps: Array, low: Any, high: Any) -> Kind:
         return "mask"
     if in_unit_range:
         return "probability"
-    if maps.shape[2] > 1 and maps.dtype.kind == "f":
+    if planes > 1 and maps.dtype.kind == "f":
         return "logits"
     raise ValueError(
         f"`features` ({maps.dtype}, from {low} to {high}) could hold logits, a scaled probability "

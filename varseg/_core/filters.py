@@ -7,6 +7,7 @@ from varseg._backend.jit import helper, kernel
 from varseg._backend.scalar import f32
 from varseg._core.types import Array, Floats
 
+_FILLING_BLURS = 5
 _SPLINE = (np.array([1, 4, 6, 4, 1]) / 16).astype(np.float32)
 
 LAWS: dict[str, Array] = {
@@ -43,6 +44,22 @@ def octaves(plane: Floats, count: int) -> list[Floats]:
 
 def blur(plane: Floats, octave: int) -> Floats:
     return octaves(plane, octave)[-1]
+
+
+def filled(plane: Floats, known: Floats, least_weight: float, elsewhere: float) -> Floats:
+    """Each pixel as the mean of the nearest known ones, which adds no false edge.
+
+    They are taken from the finest blur in which the known pixels have `least_weight`.
+    """
+    patched, missing = np.full_like(plane, elsewhere), np.ones(plane.shape, bool)
+    total, weight = plane * known, known
+    for octave in range(_FILLING_BLURS + 1):
+        if octave:
+            total, weight = (smooth(each, 2 ** (octave - 1)) for each in (total, weight))
+        reached = missing & (weight > least_weight)
+        np.divide(total, weight, out=patched, where=reached)
+        missing &= ~reached
+    return patched
 
 
 def gaussian_taps(sigma: float) -> Floats:

@@ -10,6 +10,8 @@ from varseg._core.types import Array, Doubles, Floats, Mask
 
 Polarity = Literal["auto", "bright", "dark", "ring"]
 POLARITIES = ("auto", "bright", "dark", "ring")
+FilledPolarity = Literal["auto", "bright", "dark"]
+FILLED_POLARITIES = POLARITIES[:3]
 
 TYPICAL_LOGIT = 1.5
 """What a typical pixel scores: clear to soft threshold dynamics, yet light for a shape prior."""
@@ -170,5 +172,5 @@ def _column(values: Array, planes: Floats) -> Floats:
 
 
 def _squared_norm(planes: Floats) -> Floats:
-    norm: Floats = np.einsum("c...,c...->...", planes, planes)
+    norm: Floats = np.square(planes).sum(axis=0)
     return norm

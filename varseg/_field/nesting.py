@@ -1,88 +1,27 @@
 """Ellipses inside one another."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
-from varseg._core.ellipse import Ellipse
-from varseg._core.results import EllipseResult, Result
 from varseg._core.scene import Scene
-from varseg._core.types import Array, Box, Doubles, Floats, Mask
+from varseg._core.types import Box, Doubles, Floats, Mask
 from varseg._field.direct import poses as geometry
 from varseg._field.direct.bounds import Bounds, Limits
-from varseg._field.direct.confidence import LEARNED, conclude
 from varseg._field.direct.finding import Finding
 from varseg._field.direct.from_logits import find_in_logits
-from varseg._field.direct.polish import polish
 from varseg._field.direct.profile import FINE
 from varseg._field.direct.pyramid import Pyramid
 from varseg._field.direct.rays import directions
 from varseg._field.direct.search import Search
-from varseg._field.learned.finder import find_learned
+from varseg._field.learned.finder import concluded, find_learned
 from varseg._field.learned.model import EllipseModel, Nesting
 
 _DIRECTIONS = directions(128)
 _ONE = np.ones(1)
 _USUAL_SPREADS, _COST_PER_SPREAD = 3, 0.2
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class NestedResult(Result):
-    """A `Result` for the outermost ellipse, with those inside it.
-
-    Attributes
-    ----------
-    levels : tuple of EllipseResult
-        From the outermost inwards. `status` is "not_found" only if the outermost is missing;
-        `confidence` is the least of all levels.
-    labels : (M, N) uint8 array
-        How many of the ellipses hold each pixel.
-    """
-
-    levels: tuple[EllipseResult, ...] = field(repr=False)
-    labels: Array = field(repr=False)
-
-    @classmethod
-    def of(cls, levels: list[EllipseResult]) -> "NestedResult":
-        """Each mask is cut, in place, to the one around it."""
-        labels = np.zeros(levels[0].mask.shape, np.uint8)
-        for depth, level in enumerate(levels):
-            # The other rows stay untouched, and so cost no memory in a large frame.
-            rows = np.flatnonzero(level.mask.any(axis=1))
-            level.mask[rows] &= labels[rows] == depth
-            labels[rows] += level.mask[rows]
-        return cls(
-            mask=levels[0].mask,
-            status=levels[0].status,
-            confidence=min(level.confidence for level in levels),
-            num_iter=max(level.num_iter for level in levels),
-            measurements=levels[0].measurements,
-            levels=tuple(levels),
-            labels=labels,
-        )
-
-    @property
-    def ellipses(self) -> tuple[Ellipse | None, ...]:
-        """In pixels, from the outermost inwards."""
-        return tuple(level.ellipse for level in self.levels)
-
-    @property
-    def ratios(self) -> tuple[dict[str, float], ...]:
-        """Each inner ellipse's "vertical" and "horizontal" diameter and "area" over its outer's."""
-        ratios = []
-        for outer, inner in pairwise(self.ellipses):
-            values = [math.nan] * 3
-            if outer is not None and inner is not None:
-                values = [*np.divide(inner.extent, outer.extent).tolist(), inner.area / outer.area]
-            ratios.append(dict(zip(("vertical", "horizontal", "area"), values, strict=True)))
-        return tuple(ratios)
-
-    @property
-    def vertical_ratio(self) -> float:
-        """The second ellipse's height over the first's, such as the cup-to-disc ratio."""
-        return self.ratios[0]["vertical"]
 
 
 def depth_logits(scores: Floats) -> Floats:
@@ -121,13 +60,13 @@ def nested_by_models(scene: Scene, models: tuple[EllipseModel, ...]) -> list[Fin
         chain = [finding]
         for depth in range(anchor - 1, -1, -1):
             chain[:0] = _beside(scene, chain[0], models[depth], models[depth + 1].nesting, -1)
-        for depth in range(anchor + 1, len(models)):
-            inner = _beside(
-                replace(scene, point=None), chain[-1], models[depth], models[depth].nesting, 1
-            )
-            chain += inner
-        if len(chain) < len(models):
+        if len(chain) <= anchor:
             continue
+        for inner in models[anchor + 1 :]:
+            found_inside = _beside(replace(scene, point=None), chain[-1], inner, inner.nesting, 1)
+            if not found_inside:
+                break
+            chain += found_inside
         confidence = sum(found.confidence for found in chain) - _oddness(chain, models)
         if confidence > best_confidence:
             best, best_confidence = chain, confidence
@@ -137,7 +76,7 @@ def nested_by_models(scene: Scene, models: tuple[EllipseModel, ...]) -> list[Fin
 def _oddness(chain: list[Finding], models: tuple[EllipseModel, ...]) -> float:
     """A cost for sizes far out of proportion, as when two levels cling to one clear edge."""
     excess = 0.0
-    for (outer, inner), model in zip(pairwise(chain), models[1:], strict=True):
+    for (outer, inner), model in zip(pairwise(chain), models[1:], strict=False):
         assert model.nesting is not None
         gap = math.log(inner.ellipse.area / outer.ellipse.area) / 2 - model.nesting.log_ratio
         excess += max(abs(gap) / model.nesting.log_ratio_spread - _USUAL_SPREADS, 0)
@@ -170,12 +109,7 @@ def _beside(
     pyramid = Pyramid(scene, scene.window(), model.projection).around(starts, 2.2)
     pyramid.prepare(FINE.step * geometry.radii(starts).min())
     found, _ = Search(model.profile, expectation, bounds).run(pyramid, starts)
-    if not len(found.poses):
-        return []
-    pose = found.consensus()
-    if model.sharp_kind is not None:
-        pose = bounds.confine(polish(pyramid, pose, model.sharp_kind)[None])[0]
-    return [conclude(found, pose, pyramid, LEARNED)]
+    return [concluded(found, pyramid, model, bounds)] if len(found.poses) else []
 
 
 def _contained(findings: list[Finding]) -> list[Finding]:

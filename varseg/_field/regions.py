@@ -2,22 +2,16 @@
 
 import numpy as np
 
-from varseg._backend.device import ndimage_for, to_host
+from varseg._backend.device import to_host
 from varseg._core.contours import find_outlines
 from varseg._core.ellipse import Ellipse
 from varseg._core.prompts import box_agreement
 from varseg._core.results import EllipseResult, Measurements
 from varseg._core.scene import Scene, pasted
-from varseg._core.types import Box, Doubles, Floats, Mask, Status
+from varseg._core.types import Box, Doubles, Floats, Status
+from varseg._field.scores import margin
 
 _PROBES = np.array([1.5, 3.0, 4.5])  # Pixels either side of the outline.
-
-
-def margin(planes: Floats, classes: tuple[int, ...]) -> Floats:
-    """By how much the best of `classes` beats the best of the other planes."""
-    others = [label for label in range(len(planes)) if label not in classes]
-    lead: Floats = planes[list(classes)].max(axis=0) - planes[others].max(axis=0)
-    return lead
 
 
 def region_result(
@@ -39,7 +33,7 @@ def region_result(
         return EllipseResult.not_found(scene.shape, num_iter, like=u)
     square = scene.spacing == (1.0, 1.0)
     probability = u[0] if single else np.minimum(u[list(classes)].sum(axis=0), 1)
-    confidence = _support(outlines, scores[0] if single else margin(scores, classes))
+    confidence = _support(outlines, margin(scores, classes))
     if scene.box is not None:
         sides = np.ptp(np.reshape(scene.window(), (2, 2)), axis=0)
         confidence *= box_agreement(np.concatenate(outlines), sides)
@@ -53,16 +47,6 @@ def region_result(
         ellipse=Ellipse(in_pixels.center, in_pixels.semi_axes, in_pixels.orientation),
         class_probabilities=None if single else pasted(u, window, scene.shape),
     )
-
-
-def around_point(logits: Floats, point: tuple[int, int]) -> Floats:
-    """Turn every part of the object that does not reach the point into background."""
-    ndi = ndimage_for(logits)
-    parts, _ = ndi.label(ndi.uniform_filter(logits, 5) > 0)
-    if parts[point] == 0:
-        return logits
-    others: Mask = (parts != parts[point]) & (parts > 0)
-    return np.where(ndi.maximum_filter(others, 5), -np.abs(logits), logits)
 
 
 def _support(outlines: list[Doubles], logits: Floats) -> float:

@@ -1,14 +1,15 @@
 """The class scores that dual ascent starts from."""
 
+from typing import cast
+
 import numpy as np
 
-from varseg._backend.device import full
+from varseg._backend.device import full, ndimage_for
 from varseg._core import similarity
 from varseg._core.ellipse import Ellipse
 from varseg._core.scene import Scene
 from varseg._core.similarity import TYPICAL_LOGIT, Polarity
-from varseg._core.types import Box, Floats
-from varseg._field.regions import around_point
+from varseg._core.types import Box, Floats, Mask
 
 _FREE_BAND = 0.2  # How many radii either side of a guiding ellipse the image can overrule it.
 
@@ -54,10 +55,22 @@ def guided(scores: Floats, window: Box, ellipse: Ellipse, classes: tuple[int, ..
     return limited
 
 
+def margin(planes: Floats, classes: tuple[int, ...]) -> Floats:
+    """By how much the best of `classes` beats the best of the other planes, or else zero."""
+    if len(planes) == 1:
+        return cast(Floats, planes[0])
+    others = [label for label in range(len(planes)) if label not in classes]
+    lead: Floats = planes[list(classes)].max(axis=0) - planes[others].max(axis=0)
+    return lead
+
+
 def apply_prompts(scores: Floats, scene: Scene, window: Box, classes: tuple[int, ...]) -> None:
     """In place: the object reaches neither past the box, nor to parts away from the point."""
-    if len(scores) == 1 and (point := _pixel_at(scene, window)) is not None:
-        scores[0] = around_point(scores[0], point)
+    if (point := _pixel_at(scene, window)) is not None:
+        lead = margin(scores, classes)
+        drop = lead - _around_point(lead, point)
+        for label in classes:
+            scores[label] -= drop
     if scene.box is not None:
         top, left, bottom, right = np.maximum(np.subtract(scene.box, window[:2] * 2), 0)
         beyond = full(scores.shape[1:], True, scores)
@@ -65,6 +78,16 @@ def apply_prompts(scores: Floats, scene: Scene, window: Box, classes: tuple[int,
         rival = scores[:, beyond].min(axis=0) if len(scores) > 1 else 0
         for label in classes:
             scores[label][beyond] = np.minimum(scores[label][beyond], rival - TYPICAL_LOGIT)
+
+
+def _around_point(logits: Floats, point: tuple[int, int]) -> Floats:
+    """Turn every part of the object that does not reach the point into background."""
+    ndi = ndimage_for(logits)
+    parts, _ = ndi.label(ndi.uniform_filter(logits, 5) > 0)
+    if parts[point] == 0:
+        return logits
+    others: Mask = (parts != parts[point]) & (parts > 0)
+    return np.where(ndi.maximum_filter(others, 5), -np.abs(logits), logits)
 
 
 def _pixel_at(scene: Scene, window: Box) -> tuple[int, int] | None:

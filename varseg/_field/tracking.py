@@ -76,12 +76,14 @@ class Tracker:
             self._search = Search(model.profile, model.expectation, bounds)
         self._reference: _Sighting | None = None  # The last clear view.
         self._pose = np.empty(5)
-        self._frames_missed = 0
+        self._frames_missed, self._has_seen = 0, False
         self._offset: Doubles | None = None
 
     def update(self, scene: Scene) -> Finding | None:
-        """The scene's box and point apply only while no object is being followed."""
+        """The scene's box and point apply only until the object is first seen."""
         reference = self._reference
+        if self._has_seen:
+            scene = replace(scene, box=None, point=None)
         if reference is None:
             self._offset = _large_offset(scene)
         if self._offset is not None:
@@ -98,7 +100,7 @@ class Tracker:
             usual = max(seen.support, _RECALL * reference.support)
             clear = seen.support >= _STEADY * reference.support
             self._reference = (seen if clear else reference)._replace(support=usual)
-        self._pose, self._frames_missed = seen.pose, 0
+        self._pose, self._frames_missed, self._has_seen = seen.pose, 0, True
         return seen.finding
 
     def _start(self, scene: Scene) -> _Sighting | None:

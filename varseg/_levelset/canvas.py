@@ -148,13 +148,8 @@ def _standardised(plane: Floats, known: Floats) -> Floats:
     if spread < 1e-6 * abs(mean):  # Rounding, in a constant image.
         return np.zeros_like(plane)
     standard = np.clip((plane - mean) / spread, -_MAX_DEVIATION, _MAX_DEVIATION).astype(np.float32)
-    return standard if known.min() > 0.5 else _filled(standard, known)
-
-
-def _filled(plane: Floats, known: Floats) -> Floats:
-    """Each unknown pixel becomes the mean of the nearest known ones, which adds no false edge."""
-    filled = np.zeros_like(plane)
-    levels = zip(filters.octaves(plane * known, 5), filters.octaves(known, 5), strict=True)
-    for total, weight in reversed(list(levels)):
-        np.divide(total, weight, out=filled, where=weight > 0.1)
-    return filled
+    return (
+        standard
+        if known.min() > 0.5
+        else filters.filled(standard, known, least_weight=0.1, elsewhere=0)
+    )

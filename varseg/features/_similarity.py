@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from varseg._core import checks, similarity
 from varseg._core.scene import Scene
-from varseg._core.similarity import Polarity
+from varseg._core.similarity import FILLED_POLARITIES, FilledPolarity
 from varseg._core.types import Doubles, Floats
 
 
@@ -13,7 +13,7 @@ def squared_distance(
     image: ArrayLike,
     means: ArrayLike | None = None,
     *,
-    polarity: Polarity = "auto",
+    polarity: FilledPolarity = "auto",
     channel_axis: int | None = None,
 ) -> Floats:
     """Score each pixel by -|pixel - class mean|^2.
@@ -51,7 +51,7 @@ def mahalanobis(
     means: ArrayLike | None = None,
     covariances: ArrayLike | None = None,
     *,
-    polarity: Polarity = "auto",
+    polarity: FilledPolarity = "auto",
     channel_axis: int | None = None,
 ) -> Floats:
     """Score each pixel by minus its squared Mahalanobis distance to each class.
@@ -84,8 +84,8 @@ def _checked_means(means: ArrayLike, scene: Scene) -> Doubles:
     return table
 
 
-def _estimated(scene: Scene, polarity: Polarity, *, mahalanobis: bool) -> Floats:
-    checks.choice(polarity, "polarity", ("auto", "bright", "dark"))
+def _estimated(scene: Scene, polarity: FilledPolarity, *, mahalanobis: bool) -> Floats:
+    checks.choice(polarity, "polarity", FILLED_POLARITIES)
     logits = similarity.object_logits(
         *scene.read(scene.window()), polarity, mahalanobis=mahalanobis
     )

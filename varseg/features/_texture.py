@@ -10,8 +10,6 @@ from varseg._core import checks, filters
 from varseg._core.scene import Scene
 from varseg._core.types import Floats
 
-__all__ = ["laws_texture", "local_moments", "multiscale", "srad", "whiten"]
-
 _MIN_VARIANCE = 1e-6  # As a share of the largest.
 _MAX_UNBROKEN = 10**9  # Products between returns to Python, where Ctrl-C is heard.
 _ONE_TAP = np.ones(1, np.float32)

@@ -71,9 +71,7 @@ class EllipsePrior(torch.nn.Module):
         self.eps = checks.positive(eps, "eps")
         self.smoothing = checks.positive(smoothing, "smoothing", or_zero=True)
         self.step_size = None if step_size is None else checks.positive(step_size, "step_size")
-        self.moment_floor = checks.positive(moment_floor, "moment_floor", or_zero=True)
-        if self.moment_floor >= 1:
-            raise ValueError(f"`moment_floor` must be below 1, not {moment_floor}.")
+        self.moment_floor = checks.fraction(moment_floor, "moment_floor")
         self.detach_moments = None if detach_moments is None else bool(detach_moments)
 
     def forward(self, logits: Tensor) -> Tensor:

@@ -1,6 +1,8 @@
 """The unrolled solver as a PyTorch operator, whose kernels work in the tensors' own memory."""
 
 from collections.abc import Callable, Sequence
+from importlib.util import find_spec
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -68,9 +70,13 @@ def _for_each_item(run: Callable[[int], None], batch: Tensor) -> None:
     if not batch.is_cuda:
         thread_map(run, range(len(batch)))
         return
+    if find_spec("cupy") is None:
+        raise ImportError('EllipsePrior needs CuPy for CUDA tensors: pip install "varseg[gpu]".')
     import cupy
 
-    stream = torch.cuda.current_stream(batch.device)
+    # PyTorch's streams speak this protocol themselves only since version 2.10.
+    address = torch.cuda.current_stream(batch.device).cuda_stream
+    stream = SimpleNamespace(__cuda_stream__=lambda: (0, address))
     with cupy.cuda.Device(batch.device.index), cupy.cuda.Stream.from_external(stream):
         for item in range(len(batch)):
             run(item)

@@ -8,7 +8,7 @@ import numpy as np
 from varseg._backend.jit import helper, kernel
 from varseg._core.model import Model
 from varseg._core.types import Doubles, Pair
-from varseg._field.direct.poses import stretch
+from varseg._field.direct.poses import radius_of, stretch
 
 _VAST = 1e9
 _TAIL = 4.0  # Student's degrees of freedom: five examples can miss a whole kind of case.
@@ -53,7 +53,7 @@ def _log_density(
     result = np.empty(len(poses))
     for index in range(len(poses)):
         pose = poses[index]
-        size = math.log(pose[2] * pose[4] - pose[3] ** 2) / 2 - means[0]
+        size = math.log(radius_of(pose)) - means[0]
         upright, slanted = stretch(pose)
         shape = (upright - means[1]) ** 2 + (slanted - means[2]) ** 2
         down = (pose[0] - frame[0, 0]) / (frame[1, 0] - frame[0, 0]) - means[3]

@@ -77,10 +77,10 @@ class Pyramid:
 
         Also returns, per pose, how many times coarser than asked the image itself is (at least 1).
         """
-        samples, blur = self.unwrap_in_place(poses, rings, directions, resolution)
+        samples, blur = self.unwrap_on_device(poses, rings, directions, resolution)
         return to_host(samples), blur
 
-    def unwrap_in_place(
+    def unwrap_on_device(
         self, poses: Doubles, rings: Floats, directions: Floats, resolution: float
     ) -> tuple[Floats, Floats]:
         """As `unwrap`, but the samples stay on the image's device."""

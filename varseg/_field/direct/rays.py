@@ -51,7 +51,7 @@ class Rays:
         return directions(self.count)
 
     def describe(self, pyramid: Pyramid, poses: Doubles) -> "View":
-        samples, blur = pyramid.unwrap_in_place(poses, self.rings, self.directions, self.step)
+        samples, blur = pyramid.unwrap_on_device(poses, self.rings, self.directions, self.step)
         aspect = f32(self.step * self.count / (2 * np.pi))
         return View(*_describe(samples, _KNEE / blur, aspect))
 

@@ -5,7 +5,7 @@ import numpy as np
 from varseg._backend.jit import kernel
 from varseg._core.types import Array, Doubles, Floats
 from varseg._field.direct.fit import fit_ellipses
-from varseg._field.direct.poses import matrix_root
+from varseg._field.direct.poses import matrix_root, radii
 from varseg._field.instances.regions import Edges, Members
 
 _MAX_POINTS = 96
@@ -30,7 +30,7 @@ def fit_regions(body: Members, edges: Edges, num_cols: int) -> tuple[Doubles, Do
     for wide, narrow in _TOLERANCES:
         points = _in_unit_frames(edges.points, edges.owners, counts, poses)
         poses, _ = fit_ellipses(points, poses, wide, narrow, 0, _TOWARDS_CIRCLE)
-    growth = _radii_product(poses) / _radii_product(start)
+    growth = radii(poses) ** 2 / radii(start) ** 2
     plausible = (growth > _PLAUSIBLE_AREAS[0]) & (growth < _PLAUSIBLE_AREAS[1])
     poses = np.where((plausible & (_shown(counts, poses) > _LEAST_SHOWN))[:, None], poses, start)
 
@@ -56,10 +56,6 @@ def _shown(counts: Doubles, poses: Doubles) -> Doubles:
     # An outline crosses each line of the grid within its height and its width twice.
     half_sides = np.hypot(poses[:, 2], poses[:, 3]) + np.hypot(poses[:, 3], poses[:, 4])
     return np.asarray(np.minimum(counts / (4 * half_sides), 1))
-
-
-def _radii_product(poses: Doubles) -> Doubles:
-    return poses[:, 2] * poses[:, 4] - poses[:, 3] ** 2
 
 
 @kernel

@@ -2,13 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
 
 from varseg._core.model import Model
+from varseg._core.similarity import FilledPolarity
 from varseg._core.types import Array, Mask
-
-Polarity = Literal["auto", "bright", "dark"]
-POLARITIES = ("auto", "bright", "dark")
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +15,7 @@ class InstanceModel(Model):
     num_channels: int
     channel_weights: tuple[float, ...] = ()
     """Mix the channels into one; if empty, each image gets its own."""
-    polarity: Polarity = "auto"
+    polarity: FilledPolarity = "auto"
     radius: float | None = None
     """A typical object's physical half-width; if None, each image gets its own."""
     min_area: float | None = None

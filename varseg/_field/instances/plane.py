@@ -6,15 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from varseg._backend.jit import kernel
+from varseg._core import filters
 from varseg._core.feature_maps import probability
-from varseg._core.filters import smooth
 from varseg._core.grid import Grid
 from varseg._core.scene import Scene
 from varseg._core.types import Array, Box, Doubles, Floats, Mask, Pair
 from varseg._field.instances.extent import Extent
 
 _TILT_CELLS = 16
-_FILLING_OCTAVES = 5
 _MEAN_TWIST, _QUARTILE_TWIST = 1.6, 0.17  # What white noise of unit variance gives.
 _RESOLUTION = 1e-3  # Of the range of values: anything finer may be rounding.
 
@@ -113,15 +112,8 @@ def filled(values: Floats, known: Mask | None, median: float | None = None) -> F
     """
     if known is None:
         return values
-    patched, missing = values.copy(), ~known
-    total, weight = values * known, known.astype(np.float32)
-    for octave in range(_FILLING_OCTAVES):
-        total, weight = smooth(total, 2**octave), smooth(weight, 2**octave)
-        reached = missing & (weight > 0.05)
-        patched[reached] = total[reached] / weight[reached]
-        missing &= ~reached
-    patched[missing] = quantile(values[known]) if median is None else median
-    return patched
+    elsewhere = quantile(values[known]) if median is None else median
+    return filters.filled(values, known.astype(np.float32), 0.05, elsewhere)
 
 
 def tilt_cells(shape: tuple[int, int]) -> Grid:
@@ -167,7 +159,7 @@ def twists(values: Floats, known: Mask | None, extent: Extent) -> tuple[Floats, 
             return sizes.ravel()
         return np.asarray(sizes[extent.thinned(known[lag:-lag, lag:-lag], 2 * lag)])
 
-    return at_scale(values, 1), at_scale(smooth(values), 2)
+    return at_scale(values, 1), at_scale(filters.smooth(values), 2)
 
 
 @kernel

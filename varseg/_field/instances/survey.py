@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from varseg._core.filters import smooth
+from varseg._core.similarity import FilledPolarity
 from varseg._core.types import Doubles, Floats
 from varseg._field.instances.extent import Extent
-from varseg._field.instances.model import Polarity
 from varseg._field.instances.plane import Plane, on_grid
 
 _SMALLEST_SIDE = 8
@@ -36,7 +36,7 @@ class Survey:
         cubes, _ = band_cubes(*with_square_pixels(plane))
         return cls(cubes, plane.values.size, plane.noise, plane.pixel_size)
 
-    def objects(self, polarity: Polarity, radius: float | None) -> tuple[int, float]:
+    def objects(self, polarity: FilledPolarity, radius: float | None) -> tuple[int, float]:
         """+1 for bright objects or -1 for dark ones, and their physical radius unless given."""
         above, below = self.cubes.T
         octaves = np.arange(len(above))

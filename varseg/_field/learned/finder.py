@@ -39,7 +39,7 @@ def find_learned(
         pyramid = pyramid.projected(model.projection)
         found, pyramid = Search(model.profile, expectation.anywhere(), bounds).run(pyramid, starts)
         present = len(found.poses) and _presence(found) > _PRESENT_IN_BOX
-        return finish(found, pyramid, model, bounds) if present else None
+        return _finish(found, pyramid, model, bounds) if present else None
 
     attempts = [(expectation if scene.point is None else expectation.anywhere(), _PRESENT)]
     zoom = math.log(bounds.frame_size / model.detector.frame_size)
@@ -61,14 +61,18 @@ def find_learned(
             margin = presence + max(PRIOR_WEIGHT * likelihood, -_ODDEST) - needed
             if margin > best_margin:
                 best, best_margin = (found, nearby), margin
-    return None if best is None else finish(*best, model, bounds)
+    return None if best is None else _finish(*best, model, bounds)
 
 
-def finish(
+def _finish(
     found: Candidates, pyramid: Pyramid, model: EllipseModel, bounds: Bounds
 ) -> Finding | None:
     if not stands_out(pyramid, found, LEARNED):
         return None
+    return concluded(found, pyramid, model, bounds)
+
+
+def concluded(found: Candidates, pyramid: Pyramid, model: EllipseModel, bounds: Bounds) -> Finding:
     pose = found.consensus()
     if model.sharp_kind is not None:
         pose = bounds.confine(polish(pyramid, pose, model.sharp_kind)[None])[0]

@@ -9,8 +9,9 @@ from varseg._backend.threads import checkpoint
 from varseg._core import filters
 from varseg._core.model import Model
 from varseg._core.types import Array, Doubles, Floats, Mask
+from varseg._levelset.appearance.boosting import boost, draw_probes
 from varseg._levelset.appearance.description import Description
-from varseg._levelset.appearance.forest import Forest, boost, draw_probes
+from varseg._levelset.appearance.forest import Forest
 from varseg._levelset.belief import belief_from
 from varseg._levelset.canvas import Canvas
 from varseg._levelset.views import View

@@ -29,12 +29,9 @@ def nearest_segments(
 
 def diffuse(phi: Floats, guide: Floats, cols: int, cells: Array, scratch: Floats) -> None:
     flux = np.zeros((2, len(phi)), np.float32, like=phi)
-
-    def step() -> None:
+    for _ in range(TANGENTIAL_STEPS):
         launch(_fluxes, len(cells) // WARP + 1, phi, guide, cols, cells, flux)
         launch(_gather, len(phi) // cols, phi.reshape(-1, cols), flux.reshape(2, -1, cols))
-
-    repeat(phi, step, TANGENTIAL_STEPS)
 
 
 def _nearest_segments(squared: Floats, nearest: Floats, points: Floats, values: Floats) -> None:

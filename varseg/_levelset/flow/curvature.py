@@ -9,7 +9,7 @@ from varseg._core import filters
 from varseg._core.contours import find_outlines
 from varseg._core.model import Model
 from varseg._core.types import Doubles, Floats
-from varseg._levelset.density import Bins, bhattacharyya
+from varseg._levelset.density import Bins
 from varseg._levelset.flow.distance import extend
 from varseg._levelset.flow.smoothing import diffuse_tangentially
 
@@ -75,10 +75,6 @@ class CurvaturePrior(Model):
     @classmethod
     def learn(cls, level_sets: list[Floats]) -> "CurvaturePrior":
         return cls(np.mean([curvature_densities(curves_of(each)) for each in level_sets], axis=0))
-
-    def similarity(self, curves: list[Curve]) -> float:
-        """The Bhattacharyya coefficient, averaged over the scales."""
-        return float(np.mean(list(map(bhattacharyya, self.densities, curvature_densities(curves)))))
 
     def speeds(self, curves: list[Curve]) -> list[Doubles]:
         """W at each point: an outward move V adds the mean of W V to the similarity."""

@@ -30,8 +30,9 @@ class MapReader:
     def of(
         cls, tiling: Tiling, kind: Kind, class_logits: Callable[[Floats], Floats]
     ) -> "MapReader":
-        frame = replace(tiling, window=(0, 0, *tiling.shape), mask=None)
-        extremes = _extremes(np.concatenate(frame.map(_tile_extremes, (0, 0))))
+        frame = replace(tiling, window=(0, 0, *tiling.shape))
+        values = np.concatenate(frame.map(_tile_extremes, (0, 0)))
+        extremes = _extremes(values) if values.size else values
         reader = cls(kind, class_logits, extremes)
         sample = partial(reader._known_values, median_stride(tiling))
         return replace(reader, median=quantile(np.concatenate(tiling.map(sample, (0, 0)))))
@@ -45,7 +46,9 @@ class MapReader:
         # A tile alone may look like another kind of map, so the extremes go in a margin beside it.
         maps = np.pad(np.moveaxis(scene.pixels, -1, 0), ((0, 0), *[(0, _PADDING)] * 2), "edge")
         maps[:, -1, : len(self.extremes)] = self.extremes
-        padded, kind = checked_maps(None, maps, self.kind, channel_axis=None)
+        margin = np.zeros(maps.shape[1:], bool)
+        margin[-1, : len(self.extremes)] = True
+        padded, kind = checked_maps(None, maps, self.kind, channel_axis=None, mask=margin)
         logits, known = read_logits(replace(padded, mask=scene.mask), scene.window(), kind)
         return probability(self.class_logits(logits)), known
 
@@ -55,7 +58,8 @@ class MapReader:
 
 
 def _tile_extremes(scene: Scene, extent: Extent) -> Array:
-    return _extremes(scene.pixels)
+    shown = scene.pixels if scene.mask is None else scene.pixels[scene.mask]
+    return _extremes(shown) if shown.size else shown.ravel()
 
 
 def _extremes(values: Array) -> Array:
