@@ -126,11 +126,11 @@ def instances(side):
     return Job(run, "watershed", partial(peers.watershed, image), score)
 
 
-@job("track_ellipse, 20 frames")
+@job("track_ellipse, 100 frames")
 def tracking(side):
     from pupil_detectors import Detector2D
 
-    frames = [frame for frame, *_ in varseg.synthetic.eye_film(20, (side, side), rng=77)]
+    frames = [frame for frame, *_ in varseg.synthetic.eye_film(100, (side, side), rng=77)]
     detector = Detector2D({"pupil_size_max": side // 3})
     return Job(
         lambda: [result.ellipse for result in varseg.track_ellipse(frames)],

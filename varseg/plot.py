@@ -22,6 +22,7 @@ from varseg._field.nested_result import NestedResult
 __all__ = ["densities", "evolution", "overlay"]
 
 _FOUND, _TRUTH = "#ff2d95", "#00e5ff"  # Distinct on grey and red, also to the colour-blind.
+_ROWS_AT_ONCE = 64  # Keeps the float64 copies small.
 
 
 def overlay(
@@ -60,7 +61,7 @@ def overlay(
         if shown is not None
     ]
     ax = ax or plt.figure(layout="constrained").add_subplot()
-    ax.imshow(_displayed(pixels), cmap="gray", vmin=0, vmax=1)
+    ax.imshow(_displayed(pixels), cmap="gray", vmin=0, vmax=1, interpolation_stage="data")
     for collection in lines:
         ax.add_collection(collection, autolim=False)
     ax.set_axis_off()
@@ -112,14 +113,18 @@ def _row(count: int) -> tuple[Figure, Sequence[Axes]]:
 def _displayed(pixels: Array) -> Array:
     """In [0, 1], stretched so that a few hot pixels do not darken the rest."""
     with np.errstate(over="ignore", invalid="ignore"):
-        shown = pixels[..., :3] if pixels.shape[2] >= 3 else pixels.mean(axis=2, dtype=float)
-        sample = shown[:: 1 + len(shown) // 512].astype(float)
+        shown = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0]
+        shown = pixels.mean(axis=2, dtype=float) if pixels.shape[2] == 2 else shown
+        sample = shown[:: 1 + len(shown) // 128].astype(float)
         sample = sample[np.isfinite(sample)] if np.isfinite(sample).any() else np.zeros(1)
         low, high = np.percentile(sample, [0.1, 99.9], method="nearest")
         if low == high:  # The object is as rare as a hot pixel.
             low, high = sample.min(), sample.max()
-        stretched: Array = ((shown - low) / (high - low or 1)).astype(np.float32)
-    return np.nan_to_num(stretched, copy=False).clip(0, 1)
+        stretched = np.empty(shown.shape, np.float32)
+        for top in range(0, len(shown), _ROWS_AT_ONCE):
+            rows = slice(top, top + _ROWS_AT_ONCE)
+            stretched[rows] = np.fmin(np.fmax((shown[rows] - low) / (high - low or 1), 0), 1)
+    return stretched
 
 
 @interruptible()

@@ -45,7 +45,7 @@ def install(patch):
     patch.setattr(cupy.cuda, "Stream", Stream)
     patch.setattr(cupy.cuda, "get_current_stream", Stream)
     patch.setattr(cupy.cuda, "get_device_id", lambda: 0)
-    for name in "correlate1d", "gaussian_filter", "label", "maximum_filter", "uniform_filter":
+    for name in "correlate1d", "label", "maximum_filter", "uniform_filter":
         patch.setattr(cupyx.scipy.ndimage, name, _filter(name, getattr(cupyx.scipy.ndimage, name)))
 
 

@@ -49,7 +49,8 @@ def portable(function: Function) -> Function:
 
     @functools.wraps(function, updated=())
     def call(*arguments: Any) -> Any:
-        return (_for_gpu(function) if on_gpu(arguments[0]) else function)(*arguments)
+        in_numpy = type(arguments[0]) is np.ndarray or not on_gpu(arguments[0])
+        return (function if in_numpy else _for_gpu(function))(*arguments)
 
     return cast(Function, call)
 

@@ -24,11 +24,17 @@ def resample(block: Array, origin: Pair, step: Pair, planes: Floats) -> None:
         launch(_sum_tents, cols, planes[channel].T, lines[:, channel::channels].T, *across)
 
 
-def smooth(plane: Floats, stride: int, out: Floats) -> None:
-    taps = np.zeros(4 * stride + 1, np.float32)
-    taps[::stride] = LAWS["L"]
-    correlate, taps = ndimage_for(plane).correlate1d, beside(taps, plane)
-    out[:] = correlate(correlate(plane, taps, axis=0, mode="nearest"), taps, axis=1, mode="nearest")
+def correlate(plane: Floats, down: Floats, across: Floats, stride: int = 1) -> Floats:
+    plane = plane.astype(np.float32, copy=False)
+    for axis, taps in enumerate((down, across)):
+        spread = np.zeros(stride * (len(taps) - 1) + 1, np.float32)
+        spread[::stride] = taps
+        plane = ndimage_for(plane).correlate1d(plane, beside(spread, plane), axis, mode="nearest")
+    return plane
+
+
+def smooth(plane: Floats, stride: int = 1) -> Floats:
+    return correlate(plane, LAWS["L"], LAWS["L"], stride)
 
 
 def trace(field: Floats) -> tuple[Doubles, Array]:

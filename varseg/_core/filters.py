@@ -19,6 +19,7 @@ LAWS: dict[str, Array] = {
 """Laws' level, edge, spot and ripple vectors, each with absolute sum 1."""
 
 
+@portable
 def correlate(plane: Floats, down: Floats, across: Floats, stride: int = 1) -> Floats:
     """Apply an odd number of taps along each axis, `stride` pixels apart."""
     filtered = np.empty(plane.shape, np.float32)
@@ -27,10 +28,11 @@ def correlate(plane: Floats, down: Floats, across: Floats, stride: int = 1) -> F
     return filtered
 
 
+@portable
 def smooth(plane: Floats, stride: int = 1) -> Floats:
     """A cubic B-spline, which is close to a Gaussian of width `stride`."""
-    smoothed = np.empty(plane.shape, np.float32, like=plane)
-    _smooth(np.ascontiguousarray(plane, np.float32, like=plane), stride, smoothed)
+    smoothed = np.empty(plane.shape, np.float32)
+    _smooth(np.ascontiguousarray(plane, np.float32), stride, smoothed)
     return smoothed
 
 
@@ -102,13 +104,13 @@ def despeckle(plane: Floats, num_iter: int, time_step: float, speckle: float) ->
     """
     padded = np.empty((plane.shape[0] + 2, plane.shape[1] + 2), np.float32)
     padded[1:-1, 1:-1] = plane
-    conductance = np.zeros_like(padded)
+    conductance, spare = np.zeros_like(padded), np.empty_like(padded)
     for step in range(num_iter):
         padded[0], padded[-1] = padded[1], padded[-2]
         padded[:, 0], padded[:, -1] = padded[:, 1], padded[:, -2]
         _conduct(padded, f32(speckle**2 * np.exp(-step * time_step / 3) + 1e-12), conductance)
-        before, padded = padded, np.empty_like(padded)
-        _diffuse(before, conductance, f32(time_step / 4), padded)
+        _diffuse(padded, conductance, f32(time_step / 4), spare)
+        padded, spare = spare, padded
     return padded[1:-1, 1:-1].copy()
 
 
@@ -136,7 +138,6 @@ def _correlate(
                 target[col] += tap * shifted[col]
 
 
-@portable
 @kernel
 def _smooth(plane: Floats, stride: int, out: Floats) -> None:
     """`_correlate` with the taps (1, 4, 6, 4, 1) / 16, unrolled since most time goes here."""

@@ -5,7 +5,8 @@ from typing import Literal, cast
 
 import numpy as np
 
-from varseg._backend.device import beside, full, ndimage_for, on_gpu, to_host
+from varseg._backend.device import beside, full, on_gpu, to_host
+from varseg._core import filters
 from varseg._core.types import Array, Doubles, Floats, Mask
 
 Polarity = Literal["auto", "bright", "dark", "ring"]
@@ -123,19 +124,22 @@ def _two_classes(planes: Floats, known: Mask) -> tuple[Floats, Mask] | None:
     if not known.all():
         np.copyto(planes, _column(np.median(_sample(planes, known), axis=1), planes), where=~known)
     axis = beside(principal_axis(_sample(planes, known)).astype(np.float32), planes)
-    noise = _noise(np.einsum("c,cij->ij", axis, planes), known)
-    best, best_clarity = None, 0.0
+    sharp = np.einsum("c,cij->ij", axis, planes)
+    noise, best, best_clarity = _noise(sharp, known), None, 0.0
     for blur in _BLURS:
-        smooth = ndimage_for(planes).gaussian_filter(planes, (0, blur, blur))
-        grey = np.einsum("c,cij->ij", axis, smooth)
+        grey = _blurred(sharp, blur)
         threshold, gap, deviation = _two_means(_sample(grey[None], known)[0])
         left_over = noise / max(1, 2 * np.sqrt(np.pi) * blur)
         clarity = gap / (deviation + 1e-12)
         if gap > _SIGNIFICANT * left_over and clarity > 1.1 * best_clarity:
-            best, best_clarity = (smooth, grey > threshold), clarity
+            best, best_clarity = (blur, grey > threshold), clarity
         if best_clarity > _CLEAR or 16 * blur > min(known.shape):
             break
-    return best
+    return best and (np.stack([_blurred(plane, best[0]) for plane in planes]), best[1])
+
+
+def _blurred(plane: Floats, sigma: float) -> Floats:
+    return filters.correlate(plane, *[filters.gaussian_taps(sigma)] * 2) if sigma else plane
 
 
 def _two_means(values: Doubles) -> tuple[float, float, float]:

@@ -1,17 +1,20 @@
 """Texture and colour features. Stack them onto an image as channels to learn from them."""
 
-from collections.abc import Sequence
-from itertools import combinations_with_replacement
+import math
+from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations_with_replacement, product
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from varseg._backend.threads import checkpoint, thread_map
 from varseg._core import checks, filters
 from varseg._core.scene import Scene
 from varseg._core.types import Floats
 
 _MIN_VARIANCE = 1e-6  # As a share of the largest.
 _MAX_UNBROKEN = 10**9  # Products between returns to Python, where Ctrl-C is heard.
+_TILE = 256  # Its planes fit in a core's own cache.
 _ONE_TAP = np.ones(1, np.float32)
 
 
@@ -33,12 +36,15 @@ def multiscale(
     widths = checks.numeric(sigmas, "sigmas").ravel().tolist()
     if not widths:
         raise ValueError("`sigmas` is empty.")
-    features = []
-    for plane in _planes(image, channel_axis, centred=False):
-        for sigma in widths:
-            blurred = _gaussian(plane, sigma, "sigmas")
-            features += [blurred, sigma * np.hypot(*filters.slopes(blurred))]
-    return np.stack(features, axis=-1)
+    planes = _planes(image, channel_axis, centred=False)
+    blurs = [_taps(sigma, planes, "sigmas") for sigma in widths]
+
+    def describe(tile: Floats) -> Iterator[Floats]:
+        for plane, (sigma, taps) in product(tile, zip(widths, blurs, strict=True)):
+            yield (blurred := _blur(plane, taps))
+            yield sigma * np.hypot(*filters.slopes(blurred))
+
+    return _by_tiles(describe, planes, 2 * len(planes) * len(widths), max(map(len, blurs)) // 2 + 1)
 
 
 def laws_texture(image: ArrayLike, sigma: float = 4.0) -> Floats:
@@ -55,10 +61,14 @@ def laws_texture(image: ArrayLike, sigma: float = 4.0) -> Floats:
     >>> laws_texture(np.eye(16)).shape
     (16, 16, 9)
     """
-    (plane,) = _planes(image, None, centred=True)
+    planes = _planes(image, None, centred=True)
+    taps = _taps(sigma, planes)
     _, *pairs = map("".join, combinations_with_replacement(filters.LAWS, 2))
-    energies = [_gaussian(filters.laws_response(plane, pair), sigma) for pair in pairs]
-    return np.stack(energies, axis=-1)
+
+    def describe(tile: Floats) -> Iterator[Floats]:
+        return (_blur(filters.laws_response(tile[0], pair), taps) for pair in pairs)
+
+    return _by_tiles(describe, planes, len(pairs), len(taps) // 2 + 2)
 
 
 def local_moments(image: ArrayLike, sigma: float = 4.0) -> Floats:
@@ -73,15 +83,23 @@ def local_moments(image: ArrayLike, sigma: float = 4.0) -> Floats:
     >>> local_moments(np.full((8, 8), 5))[0, 0].tolist()
     [5.0, 0.0, 0.0]
     """
-    (plane,) = _planes(image, None, centred=False)
-    offset, scale = plane.mean(dtype=float), plane.std(dtype=float) or 1
-    unit = ((plane - offset) / scale).astype(np.float32)
-    first, second, third = (_gaussian(unit**power, sigma) for power in (1, 2, 3))
-    variance = np.maximum(second - first**2, 0)
-    # The floor hides rounding in flat regions, which would pass for skewness.
-    skewness = (third - 3 * first * variance - first**3) / (variance + 1e-3) ** 1.5
-    moments = offset + scale * first, scale * np.sqrt(variance), skewness
-    return np.stack(moments, axis=-1, dtype=np.float32)
+    planes = _planes(image, None, centred=False)
+    taps, offset = _taps(sigma, planes), np.float32(planes.mean(dtype=float))
+    planes -= offset
+    squares = np.einsum("cij,cij->", planes, planes, dtype=float)
+    scale = np.float32(math.sqrt(squares / planes.size) or 1)
+
+    def describe(tile: Floats) -> Iterator[Floats]:
+        unit = tile[0] / scale
+        square = unit * unit
+        first, second, third = (_blur(power, taps) for power in (unit, square, square * unit))
+        variance = np.maximum(second - first * first, 0)
+        yield offset + scale * first
+        yield scale * np.sqrt(variance)
+        floored = variance + 1e-3  # Rounding in flat regions would pass for skewness.
+        yield (third - first * (3 * variance + first * first)) / (floored * np.sqrt(floored))
+
+    return _by_tiles(describe, planes, 3, len(taps) // 2)
 
 
 def srad(image: ArrayLike, num_iter: int = 50, *, speckle: float | None = None) -> Floats:
@@ -155,14 +173,39 @@ def _planes(
     return planes
 
 
-def _gaussian(plane: Floats, sigma: float, name: str = "sigma") -> Floats:
-    if checks.positive(sigma, name) > 10 * max(plane.shape):
+def _by_tiles(
+    describe: Callable[[Floats], Iterator[Floats]], planes: Floats, count: int, reach: int
+) -> Floats:
+    """(M, N, count) features, none of which looks further than `reach`, on the pool."""
+    _, rows, cols = planes.shape
+    features, side = np.empty((rows, cols, count), np.float32), max(_TILE, 12 * reach)
+
+    def fill(corner: tuple[int, int]) -> None:
+        (top, left), (above, before) = corner, (min(first, reach) for first in corner)
+        tile = planes[:, top - above : top + side + reach, left - before : left + side + reach]
+        own = features[top : top + side, left : left + side]
+        for index, feature in enumerate(describe(np.ascontiguousarray(tile))):
+            own[..., index] = feature[above : above + side, before : before + side]
+
+    thread_map(fill, product(range(0, rows, side), range(0, cols, side)))
+    return features
+
+
+def _taps(sigma: float, planes: Floats, name: str = "sigma") -> Floats:
+    if checks.positive(sigma, name) > 10 * max(planes.shape[1:]):
         raise ValueError(f"`{name}` is {sigma}, far wider than the image.")
-    taps = filters.gaussian_taps(sigma)
+    return filters.gaussian_taps(sigma)
+
+
+def _blur(plane: Floats, taps: Floats) -> Floats:
     num_strips = 1 + plane.size * len(taps) // _MAX_UNBROKEN
     if num_strips == 1:
         return filters.correlate(plane, taps, taps)
     for axis, pair in (1, (taps, _ONE_TAP)), (0, (_ONE_TAP, taps)):
         strips = np.array_split(plane, min(num_strips, plane.shape[axis]), axis)
-        plane = np.concatenate([filters.correlate(strip, *pair) for strip in strips], axis)
+        blurred = []
+        for strip in strips:
+            checkpoint()
+            blurred.append(filters.correlate(strip, *pair))
+        plane = np.concatenate(blurred, axis)
     return plane

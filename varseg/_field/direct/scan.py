@@ -5,12 +5,13 @@ import math
 
 import numpy as np
 
-from varseg._backend.device import portable
+from varseg._backend.device import on_gpu, portable
 from varseg._backend.jit import helper, kernel
 from varseg._backend.scalar import f32
+from varseg._backend.threads import thread_map
 from varseg._core.types import Array, Doubles, Floats
 from varseg._field.direct.poses import distinct
-from varseg._field.direct.pyramid import Pyramid
+from varseg._field.direct.pyramid import Level, Pyramid
 from varseg._field.direct.rays import directions
 
 RADIUS = 5.0
@@ -20,6 +21,7 @@ _SIZES = 2**-0.125, 2**0.125  # Levels are half an octave apart.
 _DIRECTIONS = directions(16)
 _PEAKS_PER_LEVEL = 64
 _SAME_PLACE = 0.15
+_WORTH_A_THREAD = 20_000  # Pixels.
 
 Rings = tuple[tuple[float, float], ...]
 """Pairs of a radius, in units of the object's, and the outward slope expected there."""
@@ -35,14 +37,18 @@ def propose(
     """
     shapes, offsets, weights = _templates(rings, elongation)
     first, last = (pyramid.index(radius / RADIUS) for radius in radii)
-    found = []
-    for index in range(first, last + 1):
-        level = pyramid.level(index)
+    levels = [pyramid.level(index) for index in range(first, last + 1)]
+
+    def best_on(level: Level) -> tuple[Doubles, Doubles]:
         peaks = _best_peaks(*_match(level.planes[0], offsets, weights, signed), _PEAKS_PER_LEVEL)
         row, col, size = level.frame
         poses = size * np.column_stack([peaks[:, :2], shapes[peaks[:, 2].astype(int)]])
         poses[:, :2] += row, col
-        found.append((poses, peaks[:, 3]))
+        return poses, peaks[:, 3]
+
+    finest = levels[0].planes[0]
+    side_by_side = finest.size > _WORTH_A_THREAD and not on_gpu(finest)
+    found = thread_map(best_on, levels) if side_by_side else map(best_on, levels)
     poses_by_level, scores = zip(*found, strict=True)
     return np.concatenate(poses_by_level), np.concatenate(scores)
 
