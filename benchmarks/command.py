@@ -1,6 +1,7 @@
 """`varseg segment` on synthetic files, beside a plain loop that reads, solves and writes them.
 
-Each run is a new process, so its start-up counts. Usage: python benchmarks/command.py [NUM_IMAGES]
+Each run is a new process, so its start-up counts, and the best of three is kept.
+Usage: python benchmarks/command.py [NUM_IMAGES]
 """
 
 import os
@@ -66,8 +67,11 @@ for shape in SHAPES:
         many = write_images(Path(work, "many"), shape, count)
         few = write_images(Path(work, "few"), shape, max(count // 10, 1))
         segment(few, 1)  # Compiles the kernels, if need be.
-        (_, few_peak), (plain, _) = segment(few, 1), run("-c", PLAIN_LOOP, many)
-        (one, peak), (two, _) = segment(many, 1), segment(many, 2)
+        _, few_peak = segment(few, 1)
+        turns = [
+            (run("-c", PLAIN_LOOP, many), segment(many, 1), segment(many, 2)) for _ in range(3)
+        ]
+        (plain, _), (one, peak), (two, _) = np.min(turns, axis=0)
     print(
         f"{count} images of {shape[1]} x {shape[0]}, {os.cpu_count()} cores\n"
         f"  plain loop {plain:5.1f} s\n"

@@ -288,13 +288,13 @@ def python(*arguments):
 
 
 @job("varseg demo", words="demo --out OUT/demo.png")
-@job("varseg evaluate", words="evaluate --predicted masks --truth masks")
+@job("varseg evaluate", words="evaluate --predicted found --truth masks")
 @job("varseg track", words="track film.tif --out OUT/track")
 @job("varseg learn", words="learn --images images --masks masks --out OUT/priors.npz")
 @job("varseg segment, 5 images", words="segment images --out OUT")
 def command(side, words):
     examples = scenes.examples(scenes.disc, side)
-    for folder, part in ("images", 0), ("masks", 1):
+    for folder, part in ("images", 0), ("masks", 1), ("found", 1):
         Path(folder).mkdir(exist_ok=True)
         for index, case in enumerate(examples):
             iio.imwrite(f"{folder}/{index}.png", case[part].astype(np.uint8), compress_level=1)

@@ -47,6 +47,15 @@ def overlay(
     channel_axis : int, optional
     ax : matplotlib.axes.Axes, optional
         By default, a new figure's.
+
+    Examples
+    --------
+    >>> import varseg
+    >>> image, truth = varseg.synthetic.ellipse_image()
+    >>> ax = varseg.plot.overlay(image, varseg.ellipse_prior_segment(image), truth=truth)
+    >>> len(ax.collections)
+    2
+    >>> plt.close(ax.figure)
     """
     pixels = checks.image(image, channel_axis)
     layers = [(truth, "truth", _TRUTH, "dashed"), (result, "result", _FOUND, "solid")]

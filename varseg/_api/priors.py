@@ -85,6 +85,16 @@ def load_priors(path: str | os.PathLike[str]) -> Priors:
     ------
     ValueError
         If the file is damaged, foreign, too large or from a newer varseg.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile, varseg
+    >>> image, mask = varseg.synthetic.ellipse_image()
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     file = pathlib.Path(folder, "priors.npz")
+    ...     varseg.learn_priors([image], [mask], methods="ellipse").save(file)
+    ...     varseg.load_priors(file).num_examples
+    1
     """
     return archive.read(Priors, Path(path))
 

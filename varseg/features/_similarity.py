@@ -16,7 +16,7 @@ def squared_distance(
     polarity: FilledPolarity = "auto",
     channel_axis: int | None = None,
 ) -> Floats:
-    """Score each pixel by -|pixel - class mean|^2.
+    """Score each pixel by ``-|pixel - class mean|^2``.
 
     Parameters
     ----------

@@ -20,9 +20,10 @@ def shape_loss(
 ) -> Tensor:
     """How far the contours of a prediction stray from the ellipses of the truth.
 
-    This is equation (25) of [1]_: |grad u . T| / |grad u| at each pixel, where u is the predicted
-    probability and T the unit tangent to the ellipses that share the centre and shape of the
-    target's moments. It ignores size, so add it to a loss such as cross-entropy.
+    This is equation (25) of the paper behind `EllipsePrior`: ``|grad u . T| / |grad u|`` at each
+    pixel, where u is the predicted probability and T the unit tangent to the ellipses that share
+    the centre and shape of the target's moments. It ignores size, so add it to a loss such as
+    cross-entropy.
 
     Parameters
     ----------
@@ -36,7 +37,7 @@ def shape_loss(
         the default is the last.
     min_slope : float
         Where u changes by less than this per pixel it has no clear contour, and the loss fades:
-        the denominator is sqrt(|grad u|^2 + min_slope^2).
+        the denominator is ``sqrt(|grad u|^2 + min_slope^2)``.
     reduction : {"mean", "sum", "none"}
         Over the images and pixels. The paper writes the sum; the mean is on the scale of
         PyTorch's cross-entropy.
@@ -45,11 +46,6 @@ def shape_loss(
     -------
     Tensor
         A scalar, or (B, H, W) for "none".
-
-    References
-    ----------
-    .. [1] Zhao, Liu, Wang, Cui and Duan, "Contour Field based Elliptical Shape Prior for the
-           Segment Anything Model", arXiv:2504.12556.
 
     Examples
     --------
