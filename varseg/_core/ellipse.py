@@ -108,7 +108,7 @@ class Ellipse:
 
     @property
     def extent(self) -> Pair:
-        """Height and width: the diameters along the rows and along the columns."""
+        """Height and width, which are the diameters along the rows and along the columns."""
         rr, _, cc = self.moments
         return 4 * math.sqrt(rr), 4 * math.sqrt(cc)
 

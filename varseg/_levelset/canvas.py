@@ -103,7 +103,7 @@ class Framing(Model):
         wanted = min(_OBJECT_PIXELS / share, max(native, _ENLARGED_PIXELS))
         frame_pixels = float(np.clip(wanted, *_FRAME_PIXELS))
         area = np.median([math.prod(scene.shape + scene.spacing) for scene in scenes])
-        physical = any(scene.spacing != (1, 1) for scene in scenes)
+        physical = any(scene.spacing != (1, 1) for scene in scenes) and not _zoomed(examples)
         pixel_size = math.sqrt(area / frame_pixels) if physical else None
         plain = cls(np.eye(scenes[0].num_channels, dtype=np.float32), frame_pixels, pixel_size)
         samples = [plain.canvas(scene).channels.reshape(scene.num_channels, -1) for scene in scenes]
@@ -114,6 +114,16 @@ class Framing(Model):
         """A vague outline gains from a coarse canvas's wider context, a sharp one from detail."""
         pixels = np.clip(_PIXELS_TIMES_ERROR / max(1 - dice, 1e-6), *_BOX_PIXELS)
         return replace(self, box_pixels=float(pixels))
+
+    def canvases(self, scene: Scene) -> list[Canvas]:
+        """If pixel sizes and frames disagree on the object's size, one canvas for each view.
+
+        An instrument may be zoomed onto each object, as in a scan of a growing fetus.
+        """
+        window, by_frame = scene.window(_BOX_MARGIN), replace(self, pixel_size=None)
+        ratio = self._pixel_size(scene, window) / by_frame._pixel_size(scene, window)
+        agree = _NATIVE_RANGE[0] <= ratio <= _NATIVE_RANGE[1]
+        return [framing.canvas(scene) for framing in ([self] if agree else [self, by_frame])]
 
     def canvas(self, scene: Scene) -> Canvas:
         window = scene.window(_BOX_MARGIN)
@@ -134,6 +144,13 @@ class Framing(Model):
             size = float(np.clip(self.pixel_size, size / 2, size * 2))
         native = min(scene.spacing)
         return native if _NATIVE_RANGE[0] <= size / native <= _NATIVE_RANGE[1] else size
+
+
+def _zoomed(examples: list[Example]) -> bool:
+    """Whether the objects are clearly more alike in their share of the frame than in real size."""
+    shares = np.log([example.truth.mean() for example in examples])
+    frames = np.log([math.prod(each.scene.shape + each.scene.spacing) for each in examples])
+    return bool(shares.std() < 0.8 * (shares + frames).std())
 
 
 def _standardised(plane: Floats, known: Floats) -> Floats:

@@ -38,11 +38,15 @@ def segment(
 
     `units` is the spacing in which to measure.
     """
-    canvas = model.framing.canvas(scene)
-    if canvas.structure() <= min(model.min_structure, canvas.noise_structure):
+    readings = [
+        read(canvas, model, options.method)
+        for canvas in model.framing.canvases(scene)
+        if canvas.structure() > min(model.min_structure, canvas.noise_structure)
+    ]
+    if not readings:
         return _not_found(scene, 0)
-    reading = read(canvas, model, options.method)
-    expert = reading.expert
+    reading = max(readings, key=_promise) if len(readings) > 1 else readings[0]
+    canvas, expert = reading.canvas, reading.expert
     given = None if start is None else redistance(canvas.place(start))
     energy, level_set = evolution.begin(
         reading.energy.beside(scene.pixels), expert.topology, canvas.point, given
@@ -66,6 +70,11 @@ def segment(
         if report and report(_result(scene, reading, level_set, status, num_iter)):
             status = "stopped"
     return _result(scene, reading, level_set, status, num_iter)
+
+
+def _promise(reading: Reading) -> float:
+    region = reading.energy.evidence > 0
+    return reading.confidence(region) if region.any() else 0.0
 
 
 def _box_around(region: Mask, canvas: Canvas) -> Box:

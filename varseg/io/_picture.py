@@ -71,5 +71,5 @@ class Picture(Geometry):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """The shape of a mask of this picture: that of `pixels` without channels."""
+        """The shape of a mask of this picture, which is that of `pixels` without channels."""
         return self.pixels.shape[: self.channel_axis]
