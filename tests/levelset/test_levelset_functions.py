@@ -296,3 +296,12 @@ def test_unknown_methods_are_refused(priors):
         weak_shape_levelset(IMAGE, priors, data_term="pca")
     with pytest.raises(ValueError, match="`model`"):
         strong_shape_levelset(IMAGE, priors, model="learned")
+
+
+def test_a_sharp_scrap_of_the_object_is_doubted():
+    disc = varseg.Ellipse((40, 50), (22, 20), 0).to_mask((80, 100))
+    images = [disc + np.random.default_rng(seed).normal(0, 0.05, disc.shape) for seed in range(3)]
+    priors = varseg.learn_priors(images[:2], [disc] * 2, methods="weak")
+    covered = images[2] - (disc & (np.indices(disc.shape)[0] < 48))
+    assert varseg.weak_shape_levelset(images[2], priors).confidence > 0.9
+    assert varseg.weak_shape_levelset(covered, priors).confidence < 0.7

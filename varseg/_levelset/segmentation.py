@@ -18,7 +18,8 @@ from varseg._levelset.flow.distance import BAND, redistance
 from varseg._levelset.model import LevelSetModel
 from varseg._levelset.reading import Method, Reading, read
 
-_TOO_SMALL = 1 / 3  # Of the smallest example's share of its frame.
+_SMALL, _TOO_SMALL = 0.75, 1 / 3  # Of the smallest example's share of its frame.
+_MOSTLY = 0.75  # Of an outline, which should lie inside the frame.
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,27 @@ def segment(
 
     `units` is the spacing in which to measure.
     """
+    result = _outline(scene, model, options, start, units)
+    if scene.box is not None or result.status == "not_found":
+        return result
+    return replace(result, confidence=result.confidence * _plausibility(result, model))
+
+
+def _plausibility(result: LevelSetResult, model: LevelSetModel) -> float:
+    """Below 1 for a scrap of an object, and for a region that the frame does much to outline.
+
+    Either can have sharp edges, so the evidence cannot tell.
+    """
+    (rows, cols), pixels = result.mask.shape, Measurements.of_contours(result.contours, (1, 1))
+    size = pixels.area / (rows * cols) / (_SMALL * model.min_share + 1e-12)
+    points = np.concatenate(result.contours)
+    inside = ((points > 0) & (points < (rows - 1, cols - 1))).all(axis=1).mean()
+    return float(np.fmin(math.sqrt(size), 1) * min(inside / _MOSTLY, 1))
+
+
+def _outline(
+    scene: Scene, model: LevelSetModel, options: Options, start: Array | None, units: Pair
+) -> LevelSetResult:
     readings = [
         read(canvas, model, options.method)
         for canvas in model.framing.canvases(scene)
@@ -53,9 +75,8 @@ def segment(
     )
     region = level_set < 0
     if start is None and not canvas.boxed and 0 < region.mean() < _TOO_SMALL * model.min_share:
-        return segment(
-            replace(scene, box=_box_around(to_host(region), canvas)), model, options, None, units
-        )
+        closer = replace(scene, box=_box_around(to_host(region), canvas))
+        return _outline(closer, model, options, None, units)
 
     scene = replace(scene, spacing=units)
     steps = evolution.evolve(level_set, energy, expert.curvature, options.curvature_weight)
