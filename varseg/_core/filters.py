@@ -1,5 +1,7 @@
 """Filters of single float32 planes. Beyond its edges a plane repeats its last value."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from varseg._backend.device import portable
@@ -64,7 +66,9 @@ def filled(plane: Floats, known: Floats, least_weight: float, elsewhere: float) 
     return patched
 
 
+@lru_cache(64)
 def gaussian_taps(sigma: float) -> Floats:
+    """Shared between callers, who must not write to them."""
     reach = int(4 * sigma + 0.5)
     taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
     return np.asarray(taps / taps.sum(), np.float32)

@@ -1,5 +1,6 @@
 """The base of everything that is learned and saved."""
 
+import math
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -22,7 +23,7 @@ class Model:
         for field in fields(self):
             value = getattr(self, field.name)
             for item in value if isinstance(value, tuple) else (value,):
-                if isinstance(item, np.ndarray | float) and not np.isfinite(item).all():
+                if not _is_finite(item):
                     raise ValueError(f"{type(self).__name__}.{field.name} is not finite")
                 if isinstance(item, np.ndarray):
                     item.flags.writeable = False
@@ -43,3 +44,9 @@ class Model:
             wanted in (None, length) for wanted, length in zip(shape, array.shape, strict=True)
         )
         self.require(fits and array.dtype == dtype and array.flags.c_contiguous, name)
+
+
+def _is_finite(value: object) -> bool:
+    if isinstance(value, np.ndarray):
+        return bool(np.isfinite(value).all())
+    return not isinstance(value, float) or math.isfinite(value)

@@ -1,6 +1,7 @@
 """Reducing an image to one plane, free of hot pixels, gaps and tilt."""
 
 import math
+import statistics
 from dataclasses import dataclass
 
 import numpy as np
@@ -125,7 +126,8 @@ def tilt_of(means: Array, shape: tuple[int, int]) -> Pair:
     """The median slopes down and across a plane, from its means on `tilt_cells`."""
     lag = _TILT_CELLS // 4
     down, across = (
-        float(np.median(lines[lag:] - lines[:-lag])) / (lag * side / _TILT_CELLS)
+        statistics.median((lines[lag:] - lines[:-lag]).ravel().tolist())
+        / (lag * side / _TILT_CELLS)
         for lines, side in zip((means, means.T), shape, strict=True)
     )
     return down, across

@@ -1,6 +1,7 @@
 """The weak shape prior: the density of curvature along the outline, at several scales."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from varseg._backend.jit import kernel
 from varseg._core import filters
 from varseg._core.contours import find_outlines
 from varseg._core.model import Model
-from varseg._core.types import Doubles, Floats
+from varseg._core.types import Array, Doubles, Floats
 from varseg._levelset.density import Bins
 from varseg._levelset.flow.distance import extend
 from varseg._levelset.flow.smoothing import diffuse_tangentially
@@ -101,7 +102,12 @@ class CurvaturePrior(Model):
 def _around(values: Doubles, taps: Doubles) -> Doubles:
     """Correlation on a closed curve."""
     reach = len(taps) // 2
-    return np.correlate(values.take(np.arange(-reach, len(values) + reach), mode="wrap"), taps)
+    return np.correlate(values.take(_wrapped(len(values), reach)), taps)
+
+
+@lru_cache(256)
+def _wrapped(count: int, reach: int) -> Array:
+    return np.arange(-reach, count + reach) % count
 
 
 @kernel
