@@ -139,7 +139,10 @@ def _two_classes(planes: Floats, known: Mask) -> tuple[Floats, Mask] | None:
 
 
 def _blurred(plane: Floats, sigma: float) -> Floats:
-    return filters.correlate(plane, *[filters.gaussian_taps(sigma)] * 2) if sigma else plane
+    if sigma == 0:
+        return plane
+    taps = filters.gaussian_taps(sigma)
+    return filters.correlate(plane, taps, taps)
 
 
 def _two_means(values: Doubles) -> tuple[float, float, float]:
