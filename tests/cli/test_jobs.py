@@ -61,6 +61,7 @@ def test_a_dead_worker_is_reported_and_made_up_for(command, expected, monkeypatc
 def test_a_stopped_run_leaves_no_workers_and_resumes(command, expected, way):
     line = "segment in --out out --jobs 2"
     arguments = [sys.executable, "-m", "varseg", *line.split()]
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # Background jobs inherit deafness.
     with subprocess.Popen(arguments, stderr=subprocess.PIPE, start_new_session=True) as run:
         while len(list(Path("out").glob("*_mask.png"))) < 3 and run.poll() is None:
             time.sleep(0.001)

@@ -142,7 +142,10 @@ def _blurred(plane: Floats, sigma: float) -> Floats:
     if sigma == 0:
         return plane
     taps = filters.gaussian_taps(sigma)
-    return filters.correlate(plane, taps, taps)
+    reach = len(taps) // 2
+    mirrored = np.pad(plane, reach, "symmetric")  # A repeated edge would keep its noise.
+    blurred: Floats = filters.correlate(mirrored, taps, taps)[reach:-reach, reach:-reach]
+    return blurred
 
 
 def _two_means(values: Doubles) -> tuple[float, float, float]:
