@@ -112,10 +112,8 @@ def dual_step(
             label = constrained[k]
             down, across = flux[label, row & 1, :cols], flux[label, 2, PAD : PAD + cols]
             field_row(fields[k], row, down, across)
-            if row < first:  # The row above the band is another thread's to write.
-                ascend_row(u[label], row, q[k, row], tau, min_q, spare, down, across)
-            else:
-                ascend_row(u[label], row, q[k, row], tau, min_q, new_q[k, row], down, across)
+            target = new_q[k, row] if row >= first else spare  # The row above is another thread's.
+            ascend_row(u[label], row, q[k, row], tau, min_q, target, down, across)
         if row < first:
             continue
         for label in range(classes):
