@@ -1,7 +1,7 @@
 """Time and peak memory of every public function and command, each beside its most accurate peer.
 
 The images are scikit-image's photographs of gravel and grass with objects drawn on them; no default
-was chosen on those. A peer that would take over `--patience` seconds is left out at that size.
+was chosen on those. Above 512 pixels, a peer that may take over `--patience` seconds is left out.
 """
 
 import argparse
@@ -15,6 +15,7 @@ import matplotlib
 from harness import peak_bytes
 
 _ENOUGH_SECONDS, _MOST_RUNS = 0.3, 15
+_USUAL_SIDE = 512
 
 
 def seconds_and_answer(call):
@@ -41,7 +42,7 @@ def measure(name, sides, patience):
         line += f"{own / last_own / more_pixels:8.2f}" if last_side else " " * 8
         line += f"{job.score(answer):7.3f}" if job.score else " " * 7
         last_peer *= more_pixels
-        if job.peer and last_peer < patience:
+        if job.peer and (last_peer < patience or side <= _USUAL_SIDE):
             last_peer, answer = seconds_and_answer(job.peer)
             line += f"{last_peer / own:9.1f}"
             line += f"{job.score(answer):7.3f}" if job.score else " " * 7
