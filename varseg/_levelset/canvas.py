@@ -120,6 +120,8 @@ class Framing(Model):
 
         An instrument may be zoomed onto each object, as in a scan of a growing fetus.
         """
+        if self.pixel_size is None:
+            return [self.canvas(scene)]
         window, by_frame = scene.window(_BOX_MARGIN), replace(self, pixel_size=None)
         ratio = self._pixel_size(scene, window) / by_frame._pixel_size(scene, window)
         agree = _NATIVE_RANGE[0] <= ratio <= _NATIVE_RANGE[1]

@@ -42,16 +42,17 @@ def segment(
     result = _outline(scene, model, options, start, units)
     if scene.box is not None or result.status == "not_found":
         return result
-    return replace(result, confidence=result.confidence * _plausibility(result, model))
+    return replace(result, confidence=result.confidence * _plausibility(result, model, units))
 
 
-def _plausibility(result: LevelSetResult, model: LevelSetModel) -> float:
+def _plausibility(result: LevelSetResult, model: LevelSetModel, units: Pair) -> float:
     """Below 1 for a scrap of an object, and for a region that the frame does much to outline.
 
     Either can have sharp edges, so the evidence cannot tell.
     """
-    (rows, cols), pixels = result.mask.shape, Measurements.of_contours(result.contours, (1, 1))
-    size = pixels.area / (rows * cols) / (_SMALL * model.min_share + 1e-12)
+    rows, cols = result.mask.shape
+    share = result.measurements.area / (rows * cols * math.prod(units))
+    size = share / (_SMALL * model.min_share + 1e-12)
     points = np.concatenate(result.contours)
     inside = ((points > 0) & (points < (rows - 1, cols - 1))).all(axis=1).mean()
     return float(np.fmin(math.sqrt(size), 1) * min(inside / _MOSTLY, 1))
